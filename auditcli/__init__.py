@@ -1,0 +1,1 @@
+"""Audit platforms that pay people under adaptive, randomised contracts."""

@@ -1,0 +1,1 @@
+"""One module per verdict, each with `update(batch)` and `result()`."""

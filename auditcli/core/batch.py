@@ -1,0 +1,131 @@
+"""A run of whole rounds: the one form in which signed logs and plain tables reach the checks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from auditcli.core.arrays import Bools, Floats, Ints
+from auditcli.core.columns import Amounts, Column, Labels
+from auditcli.core.errors import place
+from auditcli.core.findings import Finding
+from auditcli.core.terms import Contract
+
+LINE_BITS = 40
+"""A place is one integer: `file_number << LINE_BITS | line`."""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The verified draw of each round."""
+
+    contracts: tuple[Contract, ...]
+    """All contracts declared so far. Later batches may append to them."""
+    drawn: Ints
+    """A position in `contracts`, or -1 in a round that replaced a lost VRF key without a draw."""
+    weights: Ints
+    """Rounds by contracts. All 0 in a round without a draw."""
+
+    @cached_property
+    def propensities(self) -> Floats:
+        return np.asarray(self.weights / np.maximum(self.weights.sum(axis=1, keepdims=True), 1), np.float64)
+
+    def labels(self) -> Labels:
+        return Labels(self.drawn, [contract.id for contract in self.contracts])
+
+    def take(self, rounds: Ints | slice) -> "Draws":
+        return Draws(self.contracts, self.drawn[rounds], self.weights[rounds])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """Rounds in ascending order, and their rows. Round `i` has rows `offsets[i]` up to `offsets[i + 1]`."""
+
+    rounds: Ints
+    """Round numbers. In a plain table, the `round` column if it is whole numbers, else 1, 2, 3..."""
+    offsets: Ints
+    columns: Mapping[str, Column]
+    """By the name that the file gives them; `Scope` turns roles into those names."""
+    files: tuple[str, ...]
+    places: Ints
+    """Where each row stands in `files`."""
+    round_places: Ints | None = None
+    """Where each round stands, in signed logs, whose rounds may have no rows."""
+    times: Ints | None = None
+    """Unix microseconds of each round, where the source has them."""
+    states: Labels | None = None
+    """The state of each round, in signed logs."""
+    draws: Draws | None = None
+
+    @property
+    def row_count(self) -> int:
+        return len(self.places)
+
+    @cached_property
+    def row_rounds(self) -> Ints:
+        """For each row, the position of its round in this batch."""
+        return np.repeat(np.arange(len(self.rounds)), np.diff(self.offsets))
+
+    def labels(self, column: str) -> Labels:
+        return self.columns[column].labels()
+
+    def amounts(self, column: str) -> Amounts:
+        return self.columns[column].amounts()
+
+    def floats(self, column: str) -> Floats:
+        return self.columns[column].floats()
+
+    def round_sums(self, values: Floats) -> Floats:
+        """Add up a value of each row within each round."""
+        return np.bincount(self.row_rounds, values, len(self.rounds)).astype(np.float64, copy=False)
+
+    def place(self, row: int) -> str:
+        """A row's file and line, for an `InputError`."""
+        return place(*self._locate(self.places[row]))
+
+    def row_finding(
+        self, kind: str, row: int, message: str, agent: str | None = None, amount: Decimal | None = None
+    ) -> Finding:
+        position = np.searchsorted(self.offsets, row, side="right") - 1
+        file, line = self._locate(self.places[row])
+        return Finding(kind, message, int(self.rounds[position]), file, line, agent, amount)
+
+    def round_finding(self, kind: str, position: int, message: str) -> Finding:
+        signed = self.round_places
+        file, line = self._locate(self.places[self.offsets[position]] if signed is None else signed[position])
+        return Finding(kind, message, int(self.rounds[position]), file, line)
+
+    def keep_rows(self, keep: Bools) -> "Batch":
+        """Only these rows. Every round stays, even if none of its rows does."""
+        if keep.all():
+            return self
+        rows = np.flatnonzero(keep)
+        return replace(
+            self,
+            offsets=np.searchsorted(rows, self.offsets),
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            places=self.places[rows],
+            round_places=self.places[self.offsets[:-1]] if self.round_places is None else self.round_places,
+        )
+
+    def keep_rounds(self, keep: Bools) -> "Batch":
+        """Only these rounds, with their rows."""
+        if keep.all():
+            return self
+        kept = np.flatnonzero(keep)
+        batch = self.keep_rows(keep[self.row_rounds])
+        return replace(
+            batch,
+            rounds=batch.rounds[kept],
+            offsets=np.append(batch.offsets[kept], batch.row_count),
+            round_places=None if batch.round_places is None else batch.round_places[kept],
+            times=None if batch.times is None else batch.times[kept],
+            states=None if batch.states is None else batch.states.take(kept),
+            draws=None if batch.draws is None else batch.draws.take(kept),
+        )
+
+    def _locate(self, packed: int) -> tuple[str, int]:
+        file_number, line = divmod(int(packed), 1 << LINE_BITS)
+        return self.files[file_number], line

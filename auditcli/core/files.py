@@ -1,0 +1,47 @@
+"""Files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from auditcli.core.errors import InputError
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the creation, renaming or removal of a file in `folder` survive a power cut."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError("the file exists, and is never overwritten", "Choose another name", str(path))
+
+
+@contextmanager
+def atomic_write(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write to a hidden file beside `path`, which takes its name once it is complete and synced."""
+    if not overwrite:
+        refuse_existing(path)
+    scratch = path.parent / f".{path.name}.{os.urandom(6).hex()}.tmp"
+    try:
+        descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    except OSError as error:
+        remedy = "Choose a path in a folder that exists and that you may write to"
+        raise InputError(f"the file cannot be written ({error.strerror})", remedy, str(path)) from None
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(descriptor)
+        # Unlike a rename, a link fails if another process took the name meanwhile.
+        (os.replace if overwrite else os.link)(scratch, path)
+        sync_folder(path.parent)
+    finally:
+        scratch.unlink(missing_ok=True)

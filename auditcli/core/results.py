@@ -1,0 +1,116 @@
+"""What an audit concludes. Every output format is rendered from one `Report`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from auditcli.core.findings import Findings
+
+
+class Verdict(StrEnum):
+    CERTIFY = "certify"
+    INCONCLUSIVE = "inconclusive"
+    REJECT = "reject"
+
+    @property
+    def exit_code(self) -> int:
+        return {Verdict.CERTIFY: 0, Verdict.INCONCLUSIVE: 3, Verdict.REJECT: 4}[self]
+
+    @staticmethod
+    def worst(verdicts: Iterable["Verdict"]) -> "Verdict":
+        """Reject, then inconclusive, then certify. No checks at all certify nothing."""
+        return max(verdicts, key=lambda verdict: verdict.exit_code, default=Verdict.INCONCLUSIVE)
+
+
+class Integrity(StrEnum):
+    VERIFIED = "verified"
+    INCOMPLETE = "incomplete"
+    BROKEN = "broken"
+    UNSIGNED = "unsigned"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval:
+    """An anytime-valid interval for `statistic`, and the threshold that it was held against."""
+
+    statistic: str
+    lower: float
+    estimate: float
+    upper: float
+    delta: float
+    threshold: float
+    complies: Literal["above", "below"] = "above"
+
+
+@dataclass(frozen=True)
+class Point:
+    """The interval as it stood after a round."""
+
+    round: int
+    lower: float
+    estimate: float
+    upper: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    verdict: Verdict
+    reason: str
+    """One plain sentence."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """Scalars (money as `Decimal`), and tables as lists of dicts with the same keys. Bounded in size."""
+    curves: Mapping[str, Any] = field(default_factory=dict)
+    """Data for plots, which text output leaves out. Bounded in size."""
+    interval: Interval | None = None
+    trajectory: tuple[Point, ...] = ()
+    findings: Findings = field(default_factory=Findings)
+    notes: tuple[str, ...] = ()
+    """What was assumed, and what the verdict does not show."""
+    name: str = ""
+    """This and the fields below are filled in by the pipeline."""
+    check: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionSummary:
+    """The filters and the window that were applied, and what they kept."""
+
+    where: tuple[str, ...]
+    since: str | None
+    until: str | None
+    rounds: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogSummary:
+    """The whole log. In a signed one, `rounds`, `rows` and `head` stop at the last good signature."""
+
+    integrity: Integrity
+    files: tuple[str, ...]
+    rounds: int
+    rows: int
+    origin: str | None = None
+    head: str | None = None
+    key: str | None = None
+    selection: SelectionSummary | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    log: LogSummary | None
+    checks: tuple[CheckResult, ...]
+    notes: tuple[str, ...] = ()
+    plan_sha256: str | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.worst(check.verdict for check in self.checks)
+
+    @property
+    def deciding(self) -> CheckResult:
+        """The check whose reason explains the verdict: the log's own if it is at fault, else the last."""
+        tied = [check for check in self.checks if check.verdict is self.verdict]
+        return tied[-1] if self.verdict is Verdict.CERTIFY else tied[0]

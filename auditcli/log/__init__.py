@@ -1,0 +1,1 @@
+"""The signed log format, `auditcli/1`."""

@@ -1,0 +1,205 @@
+"""How options are declared, converted and checked."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass, fields
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
+
+from auditcli.core.errors import InputError
+from auditcli.core.text import quote
+
+_MOST_DIGITS = 38
+
+
+@dataclass(frozen=True)
+class Option:
+    """The help and the limits of a field: `Annotated[float, Option("...", "T", above=0)]`.
+
+    A field is a bool, int, float, Decimal, str, Path or Literal; `tuple[X, ...]` for a repeatable option;
+    `tuple[X, X]` for one with two values; or any of these `| None`.
+    """
+
+    help: str
+    metavar: str | None = None
+    above: float | None = None
+    least: float | None = None
+    below: float | None = None
+    most: float | None = None
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One field of a parameters class, taken apart."""
+
+    name: str
+    item: Any
+    """The type of one value."""
+    values: int | None
+    """How many values it takes: 1, 2, or None if it is repeatable."""
+    default: Any
+    option: Option
+
+    @property
+    def flag(self) -> str:
+        return flag(self.name)
+
+    @property
+    def required(self) -> bool:
+        return self.default is MISSING
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@cache
+def declared(parameters: type) -> tuple[Declared, ...]:
+    """The options of a parameters class, in the order of its fields."""
+    options = []
+    for each in fields(parameters):
+        item, option = get_args(each.type)
+        if get_origin(item) in (Union, UnionType):
+            (item,) = (member for member in get_args(item) if member is not NoneType)
+        values: int | None = 1
+        if get_origin(item) is tuple:
+            item, rest = get_args(item)
+            values = None if rest is Ellipsis else 2
+        options.append(Declared(each.name, item, values, each.default, option))
+    return tuple(options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters:
+    """Options that convert and check themselves, whether they come from a shell, a plan or Python."""
+
+    def __post_init__(self) -> None:
+        for each in declared(type(self)):
+            value = getattr(self, each.name)
+            if value is not None or each.default is not None:
+                object.__setattr__(self, each.name, _convert(each, value))
+        self.validate()
+
+    def validate(self) -> None:
+        """Raise an `InputError` for options that do not fit together."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in declared(type(self))}
+
+    def at_most_one(self, *names: str) -> str | None:
+        """Which of these alternative options is given, if any."""
+        given = [name for name in names if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise InputError(f"{' and '.join(map(flag, given))} exclude each other", "Give only one of them")
+        return given[0] if given else None
+
+    def exactly_one(self, *names: str) -> str:
+        """Which of these alternative options is given."""
+        given = self.at_most_one(*names)
+        if given is None:
+            raise InputError(f"{' or '.join(map(flag, names))} is needed", "Give one of them")
+        return given
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckParameters(Parameters):
+    """The options of one check. A subclass's docstring is its command's help."""
+
+    check: ClassVar[str]
+    log: ClassVar[Literal["required", "optional", "none"]] = "required"
+
+
+Delta = Annotated[float, Option("The chance of error, over all times of looking.", "D", above=0, below=1)]
+Slack = Annotated[float, Option("How far below the threshold still complies.", "S", least=0)]
+Method = Annotated[
+    Literal["betting", "hoeffding"], Option("The interval: hoeffding is wider, and can be checked by hand.")
+]
+
+
+def pairs(values: Sequence[str], option: str, form: str) -> list[tuple[str, str]]:
+    """Split each `NAME=VALUE` of a repeatable option."""
+    split = [value.partition("=") for value in values]
+    for value, (name, equals, _) in zip(values, split, strict=True):
+        if not (name.strip() and equals):
+            raise InputError(f"{quote(value)} is not of the form {form}", f"Write {option} {form}")
+    return [(name.strip(), value) for name, _, value in split]
+
+
+def amount(value: object, option: str) -> Decimal:
+    """An exact amount. A float is taken at its shortest spelling, so 0.1 is one tenth."""
+    try:
+        number = Decimal(str(value))
+    except ArithmeticError:
+        number = Decimal("NaN")
+    if not number.is_finite() or max(number.adjusted(), -int(number.as_tuple().exponent)) > _MOST_DIGITS:
+        cause = f"{quote(str(value))} is not an amount of at most {_MOST_DIGITS} digits"
+        raise InputError(cause, "Write it like 5.20", option)
+    return number
+
+
+def check_range(bounds: tuple[float, float] | None) -> None:
+    if bounds and not 0 < bounds[1] - bounds[0] < math.inf:
+        raise InputError(f"{bounds[0]:g} to {bounds[1]:g} is not a range", "Give LO below HI", "--range")
+
+
+def _convert(field: Declared, value: object) -> Any:
+    if field.values == 1:
+        return _convert_one(field, value)
+    if isinstance(value, dict):
+        # A table in a plan, `where = {city = ["Oslo", "Bergen"]}`, stands for NAME=VALUE pairs.
+        value = [f"{name}={one}" for name, many in value.items() for one in _as_list(many)]
+    items = _as_list(value)
+    if field.values and len(items) != field.values:
+        raise InputError(f"it takes {field.values} values", f"Give {field.option.metavar}", field.flag)
+    return tuple(_convert_one(field, item) for item in items)
+
+
+def _as_list(value: object) -> Sequence[object]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _convert_one(field: Declared, value: object) -> Any:
+    kind, shown = field.item, quote(str(value))
+    if get_origin(kind) is Literal:
+        if value not in get_args(kind):
+            raise InputError(f"{shown} is not a choice", f"Use {', '.join(get_args(kind))}", field.flag)
+        return value
+    try:
+        if (
+            value is None
+            or isinstance(value, list | tuple | dict)
+            or isinstance(value, bool) != (kind is bool)
+        ):
+            raise ValueError
+        converted = (
+            amount(value, field.flag) if kind is Decimal else value if kind is bool else kind(str(value))
+        )
+        if kind is float and not math.isfinite(converted):
+            raise ValueError
+    except ValueError:
+        wanted = {bool: "true or false", int: "a whole number", str: "text", Path: "a path"}
+        remedy = f"Give {wanted.get(kind, 'a finite number')}"
+        raise InputError(f"{shown} cannot be used here", remedy, field.flag) from None
+    _check_limits(field, converted)
+    return converted
+
+
+def _check_limits(field: Declared, value: Any) -> None:
+    option = field.option
+    limits = [
+        (words, holds, limit)
+        for words, holds, limit in (
+            ("above", operator.gt, option.above),
+            ("at least", operator.ge, option.least),
+            ("below", operator.lt, option.below),
+            ("at most", operator.le, option.most),
+        )
+        if limit is not None
+    ]
+    if not all(holds(value, limit) for _, holds, limit in limits):
+        allowed = " and ".join(f"{words} {limit:,}" for words, _, limit in limits)
+        raise InputError(f"{value} is out of range", f"Give a value that is {allowed}", field.flag)

@@ -1,0 +1,1 @@
+"""What joins the layers: open a source, feed the checks, gather the report."""

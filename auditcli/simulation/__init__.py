@@ -1,0 +1,1 @@
+"""Simulated platforms with known answers, for samples and calibration."""

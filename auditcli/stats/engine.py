@@ -1,0 +1,120 @@
+"""The one martingale behind every interval and e-value.
+
+The target is the running mean `mu_t = (1/t) sum E[y_k | past]` of scores `y_k >= 0`. With a guess `g_k` in
+[0, 1] that is fixed before `y_k` is seen, each stake `lam_j` of a grid with prior weights `w_j` keeps
+
+    L_j  = sum_k [log(1 + lam_j (y_k - g_k)) + lam_j g_k]
+    K(m) = sum_j w_j exp(L_j - lam_j t m)
+
+Since `1 + x <= exp(x)`, `K(mu_t)` is a non-negative supermartingale that starts at 1, so by Ville's
+inequality it ever reaches `1/alpha` with probability at most `alpha`. `K` falls as `m` rises: `K(m)` is an
+e-value against `mu_t <= m`, and the root of `K(m) = 1/alpha` is a lower bound at all times.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditcli.core.arrays import Floats, Ints
+
+STAKES: Floats = 0.99 / 2 ** (np.arange(30) / 2)
+_decay = (np.arange(len(STAKES)) + 4.0) ** -1.2
+# The boldest stake gets an extra quarter of the mass: it wins whenever the guesses are nearly right.
+LOG_WEIGHTS: Floats = np.log(0.75 * _decay / _decay.sum() + 0.25 * (STAKES == STAKES[0]))
+
+NOWHERE: Ints = np.empty(0, np.int64)
+_BLOCK = 2048  # rounds whose terms for all stakes fit the processor's cache
+_NEWTON_STEPS = 60
+
+
+class Sum:
+    """A running sum of floats or arrays that does not drift, by Knuth's error-free addition."""
+
+    def __init__(self, shape: tuple[int, ...] = ()) -> None:
+        self._high: Floats = np.zeros(shape)
+        self._low: Floats = np.zeros(shape)
+
+    def add(self, term: Floats | float) -> None:
+        high = self._high + term
+        absorbed = high - self._high
+        self._low = self._low + (self._high - (high - absorbed)) + (term - absorbed)
+        self._high = high
+
+    @property
+    def value(self) -> Floats:
+        return self._high + self._low
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`L` and `t` of one martingale, or of many (moments, groups, runs) along leading axes."""
+
+    log_wealth: Floats
+    """Shape `(..., stakes)`."""
+    count: Floats
+    """Shape `(...)`."""
+
+    def __getitem__(self, index: int | slice | Ints) -> "Evidence":
+        return Evidence(self.log_wealth[index], self.count[index])
+
+    def log_e_value(self, mean: Floats | float) -> Floats:
+        """`log K(mean)`: the evidence that the running mean is above `mean`."""
+        return self.log_e_value_and_slope(mean)[0]
+
+    def log_e_value_and_slope(self, mean: Floats | float) -> tuple[Floats, Floats]:
+        """`log K(mean)`, which is convex and falling, and its derivative."""
+        terms = LOG_WEIGHTS + self.log_wealth - STAKES * np.asarray(self.count * mean)[..., None]
+        largest = terms.max(axis=-1)
+        shares = np.exp(terms - largest[..., None])
+        total = shares.sum(axis=-1)
+        return largest + np.log(total), -self.count * (shares * STAKES).sum(axis=-1) / total
+
+    def lower_bound(self, alpha: float) -> Floats:
+        """The root of `K(m) = 1/alpha`, not clipped; minus infinity before the first score.
+
+        Newton's method starts from the best single stake, which is left of the root. On a convex, falling
+        function it stays left of it, so every iterate is a valid bound.
+        """
+        level = -np.log(alpha)
+        started = Evidence(self.log_wealth, np.maximum(self.count, 1))
+        mean = ((LOG_WEIGHTS + self.log_wealth - level) / STAKES).max(axis=-1) / started.count
+        for _ in range(_NEWTON_STEPS):
+            log_e_value, slope = started.log_e_value_and_slope(mean)
+            step = (level - log_e_value) / slope
+            mean = mean + step
+            if np.all(step <= 1e-13 * np.maximum(1, np.abs(mean))):
+                break
+        return np.where(self.count > 0, mean, -np.inf)
+
+
+class Martingale:
+    """Builds `Evidence` from a stream of scores, in flat memory."""
+
+    def __init__(self) -> None:
+        self._log_wealth = Sum(STAKES.shape)
+        self._count = 0
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self._log_wealth.value, np.asarray(float(self._count)))
+
+    def update(self, scores: Floats, guesses: Floats, at: Ints = NOWHERE) -> Evidence:
+        """Take in scores, and return the evidence just after each of the ascending positions `at`.
+
+        `scores` has shape `(rounds,)`, or `(stakes, rounds)` if stakes bet on different unbiased scores.
+        A negative score is allowed only where `stake * (guess - score)` was sure to stay below 1.
+        """
+        moments = np.empty((len(at), len(STAKES)))
+        for start in range(0, len(guesses), _BLOCK):
+            guess = guesses[start : start + _BLOCK]
+            gains = STAKES[:, None] * (scores[..., start : start + _BLOCK] - guess)
+            np.log1p(gains, out=gains)
+            first, last = np.searchsorted(at, [start, start + _BLOCK])
+            if last > first:
+                inside = at[first:last] - start
+                so_far = gains.cumsum(axis=1)[:, inside].T + guess.cumsum()[inside, None] * STAKES
+                moments[first:last] = self._log_wealth.value + so_far
+            self._log_wealth.add(gains.sum(axis=1) + STAKES * guess.sum())
+        counts = self._count + 1.0 + at
+        self._count += len(guesses)
+        return Evidence(moments, counts)

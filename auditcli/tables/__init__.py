@@ -1,0 +1,1 @@
+"""Plain tables and side files, read into columns."""
