@@ -1,9 +1,16 @@
 """What a signed log declares about itself. Fields stand in canonical (alphabetical) order."""
 
+from typing import Annotated
+
 import msgspec
 
 FORMAT = "auditcli/1"
 SHARE_SCALE = 1_000_000
+LARGEST = 2**53 - 1
+"""The greatest magnitude of a number in a log."""
+
+Integer = Annotated[int, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=LARGEST)]
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -1,0 +1,187 @@
+"""One entry of a signed log: its fields, its canonical bytes, and the strict reading of a line."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from auditcli.core.errors import InputError
+from auditcli.core.terms import FORMAT, ColumnTerms, Count, Integer, Record, Terms
+from auditcli.core.text import printable, quote
+
+MAX_ENTRY_BYTES = 16 << 20
+SIGNATURE_INTERVAL = 1000
+"""Any this many consecutive rounds hold a signature."""
+NO_TERMS = bytes(32)
+"""Stands for the hash of the terms in force in round 0."""
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+JSON_SPACE = b" \t\r\n"
+JSON_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
+"""What msgspec raises for bytes that are not the JSON that was asked for."""
+
+_LONGEST_CAUSE = 160
+
+
+class RuleError(Exception):
+    """A rule of the format does not hold. The message is a clause that says which."""
+
+
+class Draw(Record, frozen=True, kw_only=True, gc=False):
+    contract: str
+    proof: str
+    weights: tuple[Count, ...]
+
+
+class Entry(Record, frozen=True, kw_only=True, gc=False):
+    """Fields stand in canonical order. A row is a dict without None, or an instance of `row_type`."""
+
+    draw: Draw | None = None
+    prev: str | None = None
+    round: Count
+    rows: list[Any] | None = None
+    sig: str | None = None
+    state: str | None = None
+    terms: Terms | None = None
+    time: Integer
+
+
+_encoder = msgspec.json.Encoder(order="deterministic")
+canonical = _encoder.encode
+"""The RFC 8785 bytes of an `Entry`, which hashes and signatures cover."""
+canonical_lines = _encoder.encode_lines
+"""The same for a list of entries, with a newline after each."""
+
+
+def entry_hash(entry: Entry) -> bytes:
+    return sha256(canonical(entry)).digest()
+
+
+def signed_message(entry: Entry, terms_hash: bytes) -> bytes:
+    """What `sig` signs, given the hash of the entry that declared the terms in force."""
+    return b"auditcli/1 entry\n" + terms_hash + canonical(msgspec.structs.replace(entry, sig=None))
+
+
+def unhex(text: str, size: int) -> bytes | None:
+    """The bytes of `text`, if it is exactly `size` bytes of lower-case hex."""
+    try:
+        value = bytes.fromhex(text)
+    except ValueError:
+        return None
+    return value if len(value) == size and value.hex() == text else None
+
+
+def too_long(place: str | None = None) -> InputError:
+    cause = f"an entry is longer than the limit of {MAX_ENTRY_BYTES >> 20} MiB"
+    return InputError(cause, "Spread its rows over several rounds", place)
+
+
+def row_attribute(column: str) -> str:
+    """Where a `row_type` keeps a column, whose own name may be a Python keyword."""
+    return f"_{column}"
+
+
+@lru_cache(maxsize=16)
+def row_type(columns: tuple[ColumnTerms, ...]) -> type[Record]:
+    """A row that holds any subset of these columns, each of its declared type."""
+    fields: list[Any] = [
+        (
+            row_attribute(column.name),
+            (str if column.decimals is None else Integer) | None,
+            msgspec.field(default=None, name=column.name),
+        )
+        for column in sorted(columns, key=lambda column: column.name)
+    ]
+    return msgspec.defstruct("Row", fields, bases=(Record,), frozen=True, gc=False)  # type: ignore[return-value]
+
+
+def checked_rows(rows: object, columns: tuple[ColumnTerms, ...]) -> list[Any]:
+    """A list of dicts as the rows of an `Entry`. Raises `RuleError` unless they fit the columns."""
+    try:
+        return msgspec.convert(rows, list[row_type(columns)])  # type: ignore[misc,no-any-return]
+    except msgspec.ValidationError as error:
+        raise RuleError(f"the rows do not fit the declared columns ({_cause(error)})") from None
+
+
+@lru_cache(maxsize=16)
+def _decoder(columns: tuple[ColumnTerms, ...] | None) -> "msgspec.json.Decoder[Entry]":
+    row: Any = dict[str, Integer | str | None] if columns is None else row_type(columns)
+    rows: Any = ("rows", list[row] | None, None)
+    typed = msgspec.defstruct("Entry", [rows], bases=(Entry,), kw_only=True, frozen=True, gc=False)
+    return msgspec.json.Decoder(typed)  # type: ignore[arg-type]
+
+
+def parse_entry(line: bytes, columns: tuple[ColumnTerms, ...] | None = None) -> Entry:
+    """Read one line, however it is spaced, ordered or escaped. Raises `RuleError` unless it is an entry.
+
+    Given the log's columns, rows are checked against them and are of `row_type`. Otherwise they are dicts.
+    """
+    line = line.removeprefix(BYTE_ORDER_MARK)
+    try:
+        entry = _decoder(columns).decode(line)
+    except msgspec.ValidationError as error:
+        raise RuleError(f"the line is not an entry of a signed log ({_cause(error)})") from None
+    except JSON_ERRORS as error:
+        raise RuleError(f"the line is not valid JSON in UTF-8 ({_cause(error)})") from None
+    if columns is None and entry.rows:
+        entry.rows[:] = [{name: cell for name, cell in row.items() if cell is not None} for row in entry.rows]
+    # The decoder lets a repeated key overwrite the earlier one. Then, or if a null was dropped, the
+    # canonical bytes have fewer strings than the line, and a slower parser tells the two cases apart.
+    if _count_quotes(line) != _count_quotes(canonical(entry)):
+        json.loads(line, object_pairs_hook=_refuse_repeats)
+    return entry
+
+
+def parse_canonical(data: bytes, columns: tuple[ColumnTerms, ...]) -> list[Entry] | None:
+    """The entries of many lines at once, or None unless every line is exactly an entry's canonical bytes."""
+    try:
+        entries = _decoder(columns).decode_lines(data)
+    except JSON_ERRORS:
+        return None
+    return entries if canonical_lines(entries) == data else None
+
+
+def is_blank(line: bytes) -> bool:
+    return not line.removeprefix(BYTE_ORDER_MARK).strip(JSON_SPACE)
+
+
+class _Version(msgspec.Struct):
+    format: Any = None
+
+
+class _Opening(msgspec.Struct):
+    round: int
+    terms: _Version
+
+
+def refuse_other_format(line: bytes) -> None:
+    """Raise an `InputError` if the line is round 0 of another version, whose other fields may be anything."""
+    try:
+        opening = msgspec.json.decode(line.removeprefix(BYTE_ORDER_MARK), type=_Opening)
+    except JSON_ERRORS:
+        return
+    if opening.round == 0 and opening.terms.format not in (FORMAT, None):
+        cause = f"the log has the format {quote(str(opening.terms.format))}, and only {FORMAT} is supported"
+        raise InputError(cause, "Use a release of auditcli that reads it")
+
+
+def _count_quotes(text: bytes) -> int:
+    """The quotation marks of valid JSON that begin or end a string."""
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return text.count(b'"')
+
+
+def _refuse_repeats(members: Sequence[tuple[str, object]]) -> None:
+    seen = set()
+    for name, _ in members:
+        if name in seen:
+            raise RuleError(f"the key {quote(name)} is repeated")
+        seen.add(name)
+
+
+def _cause(error: Exception) -> str:
+    """A decoder's complaint, which may quote the log at any length."""
+    return printable(str(error)[:_LONGEST_CAUSE])
