@@ -34,3 +34,19 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def fold(name: str) -> str:
     """The form in which column names are compared: letter case, padding and `_` for a space do not count."""
     return "_".join(name.casefold().split())
+
+
+def numbers(*values: float) -> list[str]:
+    """Spell numbers with four digits, or as many more as it takes to tell different ones apart."""
+    for digits in range(4, 18):
+        spelled = [
+            f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
+            for value in values
+        ]
+        if len(set(spelled)) >= len(set(values)):
+            break
+    return spelled
+
+
+def number(value: float) -> str:
+    return numbers(value)[0]

@@ -2,13 +2,13 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from auditcli.core.errors import InputError
 from auditcli.core.text import quote
@@ -84,6 +84,16 @@ class Parameters:
                 object.__setattr__(self, each.name, _convert(each, value))
         self.validate()
 
+    @classmethod
+    def build(cls, given: Mapping[str, Any]) -> Self:
+        """Like the constructor, but an unknown or missing option is an `InputError`."""
+        refuse_unknown(given, [each.name for each in declared(cls)])
+        for each in declared(cls):
+            if each.required and each.name not in given:
+                meaning = each.option.help.rstrip(".")
+                raise InputError(f"{each.flag} is required", f"Give {meaning[0].lower()}{meaning[1:]}")
+        return cls(**given)
+
     def validate(self) -> None:
         """Raise an `InputError` for options that do not fit together."""
 
@@ -118,6 +128,17 @@ Slack = Annotated[float, Option("How far below the threshold still complies.", "
 Method = Annotated[
     Literal["betting", "hoeffding"], Option("The interval: hoeffding is wider, and can be checked by hand.")
 ]
+
+
+def refuse_unknown(given: Iterable[str], known: Sequence[str], kind: str = "key") -> None:
+    """Raise an `InputError` that names the nearest valid spelling of the first unknown name."""
+    for name in given:
+        if name not in known:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(name.casefold().replace("-", "_"), known, n=1, cutoff=0)
+            remedy = f"The nearest valid one is {quote(nearest[0])}" if nearest else "Remove it"
+            raise InputError(f"{quote(name)} is not a known {kind}", remedy)
 
 
 def pairs(values: Sequence[str], option: str, form: str) -> list[tuple[str, str]]:

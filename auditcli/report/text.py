@@ -1,0 +1,176 @@
+"""The report for a terminal: the verdict and its reason, the interval, the findings, then the rest.
+
+Everything goes to rich as `Text`, never as a string, so that nothing in a log is read as markup.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from auditcli.core.results import CheckResult, Interval, LogSummary, Report, Verdict
+from auditcli.core.text import numbers, printable
+from auditcli.report import wording
+
+WIDTH = 80
+_SHOWN = 10
+_INDENT = 2
+_COLOURS = {Verdict.CERTIFY: "green", Verdict.INCONCLUSIVE: "yellow", Verdict.REJECT: "red"}
+_ASCII = str.maketrans("─━│●", "-=|o")
+
+
+def print_text(report: Report, console: Console) -> None:
+    page = _Page(console)
+    deciding = report.deciding
+    several = len([check for check in report.checks if check.check != "verify-chain"]) > 1
+    page.verdict(report.verdict, f"{deciding.name}: {deciding.reason}" if several else deciding.reason)
+    page.details(deciding, report.log)
+    for check in sorted(report.checks, key=lambda check: check.check == "verify-chain"):
+        if check is not deciding:
+            page.blank()
+            page.verdict(check.verdict, f"{check.name}: {check.reason}", leading=False)
+            page.details(check, report.log, brief=check.check == "verify-chain")
+    if report.log:
+        page.heading("Log")
+        page.pairs(wording.log_facts(report.log))
+    if report.plan_sha256:
+        page.heading("Plan")
+        page.pairs([("sha256", report.plan_sha256)])
+    page.notes(report.notes)
+    page.flush()
+
+
+def print_tables(title: str, figures: Mapping[str, Any], notes: Sequence[str], console: Console) -> None:
+    """A result that is not a verdict, in the same dress."""
+    page = _Page(console)
+    page.wrapped(Text(), title, "bold")
+    page.figures(figures, most=None)
+    page.notes(notes)
+    page.flush()
+
+
+class _Page:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._width = max(40, min(WIDTH, console.width)) if console.is_terminal else WIDTH
+        self._lines: list[Text] = []
+
+    def flush(self) -> None:
+        for line in self._lines:
+            line.rstrip()
+        self._console.print(Text("\n").join(self._lines), soft_wrap=True)
+
+    def blank(self) -> None:
+        self._lines.append(Text())
+
+    def heading(self, words: str) -> None:
+        self.blank()
+        self.wrapped(Text(), words, "bold")
+
+    def wrapped(self, lead: Text, words: str, style: str = "") -> None:
+        """`words` after `lead`, with later lines hanging under the first."""
+        hang = lead.cell_len
+        for line in Text(printable(words), style).wrap(self._console, max(self._width - hang, 20)):
+            self._lines.append(lead + line)
+            lead = Text(" " * hang)
+
+    def verdict(self, verdict: Verdict, reason: str, leading: bool = True) -> None:
+        word = verdict.value.upper() if leading else verdict.value
+        self.wrapped(
+            Text.assemble((word, f"bold {_COLOURS[verdict]}"), "  "), reason, "bold" if leading else ""
+        )
+
+    def details(self, check: CheckResult, log: LogSummary | None, brief: bool = False) -> None:
+        if check.interval:
+            self.heading(wording.interval_title(check.interval))
+            for line in _draw(check.interval, self._width - 2 * _INDENT, _COLOURS[check.verdict]):
+                if self._console.options.ascii_only:
+                    line.plain = line.plain.translate(_ASCII)
+                self._lines.append(Text(" " * _INDENT) + line)
+        if count := check.findings.count:
+            self.heading(f"Findings (first {_SHOWN} of {count:,})" if count > _SHOWN else "Findings")
+            for finding in check.findings.first[:_SHOWN]:
+                place = wording.finding_place(finding, log)
+                lead = Text.assemble(" " * _INDENT, (finding.kind, _COLOURS[check.verdict]), "  ")
+                self.wrapped(lead, f"{place}: {finding.message}" if place else finding.message)
+        if not brief:
+            self.figures(check.figures)
+        self.notes(check.notes)
+
+    def figures(self, figures: Mapping[str, Any], most: int | None = _SHOWN) -> None:
+        scalars, tables = wording.split_figures(figures)
+        if scalars:
+            self.heading("Figures")
+            self.pairs([(wording.label(key), wording.value(figure)) for key, figure in scalars.items()])
+        for key, rows in tables.items():
+            cut = f" (first {most})" if most and len(rows) > most else ""
+            self.heading(wording.label(key).capitalize() + cut)
+            self._table(rows[:most])
+
+    def pairs(self, pairs: Sequence[tuple[str, str]]) -> None:
+        width = max(len(name) for name, _ in pairs)
+        for name, fact in pairs:
+            lead = Text.assemble(" " * _INDENT, (name.ljust(width), "dim"), "  ")
+            if " " not in fact and self._width - lead.cell_len < len(fact) <= self._width - _INDENT:
+                self._lines += [lead, Text(" " * _INDENT + fact)]  # a hash stays whole, to be copied
+            else:
+                self.wrapped(lead, fact)
+
+    def notes(self, notes: Iterable[str]) -> None:
+        for position, note in enumerate(notes):
+            if position == 0:
+                self.blank()
+            self.wrapped(Text(" " * _INDENT + "- ", "dim"), note, "dim")
+
+    def _table(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        from rich.table import Table
+
+        table = Table(box=None, header_style="dim", padding=(0, 0, 0, _INDENT))
+        for key in rows[0]:
+            is_text = any(isinstance(row[key], str) for row in rows)
+            table.add_column(
+                Text(wording.label(key)), justify="left" if is_text else "right", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*(Text(wording.value(cell)) for cell in row.values()))
+        for segments in self._console.render_lines(
+            table, self._console.options.update_width(self._width), pad=False
+        ):
+            self._lines.append(Text.assemble(*((segment.text, segment.style or "") for segment in segments)))
+
+
+def _draw(interval: Interval, width: int, colour: str) -> Iterator[Text]:
+    """The interval on an axis with the threshold. A bound shares no cell with a threshold that it clears."""
+    values = interval.lower, interval.estimate, interval.upper, interval.threshold
+    finite = [value for value in values if abs(value) < float("inf")]
+    margin = (max(finite) - min(finite)) / 8 or 1
+    start, span = min(finite) - margin, max(finite) - min(finite) + 2 * margin
+    lower, estimate, upper, threshold = (
+        round(min(max((v - start) / span, 0), 1) * (width - 1)) for v in values
+    )
+    lower, upper = min(lower, estimate - 1), max(upper, estimate + 1)
+    if interval.threshold < interval.lower:
+        threshold = min(threshold, lower - 1)
+    elif interval.threshold > interval.upper:
+        threshold = max(threshold, upper + 1)
+
+    cells = [("━", colour) if lower <= cell <= upper else ("─", "dim") for cell in range(width)]
+    for cell, mark, style in (
+        (lower, "[", colour),
+        (upper, "]", colour),
+        (estimate, "●", colour),
+        (threshold, "│", "bold"),
+    ):
+        cells[min(max(cell, 0), width - 1)] = mark, style
+    spelled = numbers(*values)
+    yield _centred(f"threshold {spelled[3]}", threshold, width)
+    yield Text.assemble(*cells)
+    yield Text(
+        f"lower {spelled[0]}   estimate {spelled[1]}   upper {spelled[2]}   complies {interval.complies} {spelled[3]}"
+    )
+
+
+def _centred(words: str, cell: int, width: int) -> Text:
+    return Text(" " * max(0, min(cell - cell_len(words) // 2, width - cell_len(words))) + words)

@@ -1,0 +1,81 @@
+"""The words for figures, places and logs that every human-readable format shares."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from auditcli.core.findings import Finding
+from auditcli.core.results import Interval, LogSummary
+from auditcli.core.text import counted, number, printable
+
+
+def label(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def value(figure: Any) -> str:
+    """A scalar, or a list of them, made safe to print."""
+    match figure:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if figure else "no"
+        case int():
+            return f"{figure:,}"
+        case float():
+            return number(figure)
+        case Decimal():
+            return f"{figure:,f}"
+        case Mapping():
+            return ", ".join(f"{value(key)} {value(item)}" for key, item in figure.items())
+        case list() | tuple():
+            return ", ".join(map(value, figure))
+    return printable(str(figure))
+
+
+def split_figures(
+    figures: Mapping[str, Any],
+) -> tuple[dict[str, Any], dict[str, Sequence[Mapping[str, Any]]]]:
+    """The scalars that have a value, and the tables that have rows."""
+    scalars, tables = {}, {}
+    for key, figure in figures.items():
+        if isinstance(figure, list | tuple) and all(isinstance(row, Mapping) for row in figure):
+            tables[key] = figure
+        elif figure is not None:
+            scalars[key] = figure
+    return scalars, {key: rows for key, rows in tables.items() if rows}
+
+
+def interval_title(interval: Interval) -> str:
+    return f"{printable(interval.statistic)}, {100 * (1 - interval.delta):.10g}% anytime-valid interval"
+
+
+def finding_place(finding: Finding, log: LogSummary | None) -> str:
+    """Round and line, and the file too where the log has several."""
+    named = finding.file and (log is None or log.files != (finding.file,))
+    parts = [
+        f"round {finding.round}" if finding.round is not None else "",
+        printable(finding.file or "") if named else "",
+        f"line {finding.line}" if finding.line else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def log_facts(log: LogSummary) -> list[tuple[str, str]]:
+    """What identifies the log and the part of it that was audited."""
+    others = f" and {len(log.files) - 1:,} more" if len(log.files) > 1 else ""
+    facts = [
+        ("file", log.files[0] + others),
+        ("origin", log.origin),
+        ("integrity", log.integrity.value),
+        ("size", f"{counted(log.rounds, 'round')}, {counted(log.rows, 'row')}"),
+        ("head", log.head),
+    ]
+    if chosen := log.selection:
+        options = [f"where {condition}" for condition in chosen.where]
+        options += [
+            f"{word} {edge}" for word, edge in (("since", chosen.since), ("until", chosen.until)) if edge
+        ]
+        kept = f"{counted(chosen.rounds, 'round')}, {counted(chosen.rows, 'row')}"
+        facts.append(("kept", f"{kept} ({', '.join(options)})"))
+    return [(name, printable(fact)) for name, fact in facts if fact]
