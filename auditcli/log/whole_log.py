@@ -1,0 +1,79 @@
+"""Logs that are written in one go, in any container, and that appear whole or not at all."""
+
+import gzip
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from auditcli.core.errors import InputError, RunError
+from auditcli.core.files import atomic_write
+from auditcli.core.terms import ColumnTerms
+from auditcli.log.draw_sources import DrawRequest, DrawSource
+from auditcli.log.entries import SIGNATURE_INTERVAL
+from auditcli.log.keys import Secret
+from auditcli.log.outline import Outline
+from auditcli.log.rounds import RoundWriter, opening
+from auditcli.log.tip import Tip
+
+Sink = Callable[[bytes], object]
+"""Takes whole canonical lines, each with its newline."""
+
+
+@contextmanager
+def log_file(path: Path, columns: tuple[ColumnTerms, ...]) -> Iterator[Sink]:
+    """A new file, in the container that its name asks for."""
+    suffix = path.suffix.lower()
+    if suffix not in (".jsonl", ".ndjson", ".gz", ".zst", ".parquet"):
+        remedy = "End it in .jsonl, .jsonl.gz, .jsonl.zst or .parquet"
+        raise InputError("the name does not say how to store the log", remedy, str(path))
+    try:
+        with atomic_write(path, overwrite=False) as stream:
+            if suffix == ".parquet":
+                from auditcli.log.parquet_writing import parquet_sink
+
+                with parquet_sink(stream, columns) as sink:
+                    yield sink
+            elif suffix == ".gz":
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                    yield packed.write
+            elif suffix == ".zst":
+                import pyarrow
+
+                # Frames may follow one another. Arrow's own stream would close the file before it is synced.
+                yield lambda lines: stream.write(pyarrow.compress(lines, "zstd"))
+            else:
+                yield stream.write
+    except OSError as error:
+        raise RunError(f"{path} cannot be written ({error.strerror})") from None
+
+
+class _Unpublished:
+    """The store of a file that nobody sees before it is complete, so that there is nothing to resume."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+
+    def promise(self, request: DrawRequest | None) -> None:
+        pass
+
+    def append(self, lines: list[bytes], tip: Tip, signer: Secret, *, unpromised: bool) -> None:
+        self._sink(b"\n".join([*lines, b""]))
+
+
+@contextmanager
+def write_whole_log(
+    path: Path,
+    outline: Outline,
+    secret: Secret,
+    source: DrawSource | None = None,
+    *,
+    time: int | None = None,
+    sign_every: int = SIGNATURE_INTERVAL,
+) -> Iterator[RoundWriter]:
+    """A writer in bulk mode for a new file. `time` is that of round 0."""
+    line, tip = opening(outline, secret, source, time)
+    with log_file(path, outline.columns) as sink:
+        sink(line + b"\n")
+        writer = RoundWriter(_Unpublished(sink), tip, secret, source, None)
+        with writer.bulk(sign_every):
+            yield writer
