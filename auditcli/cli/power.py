@@ -1,0 +1,38 @@
+"""`power`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from auditcli.cli.declare import Given
+from auditcli.cli.output import OutputOptions, console, print_bytes
+from auditcli.cli.progress import progress_bar
+from auditcli.parameters.cs_fairness import FairnessRules
+from auditcli.parameters.market import MarketModel
+from auditcli.parameters.power import PowerStudy, ReplayOptions
+from auditcli.parameters.workers import WorkerOptions
+
+_TABLE_HELP = "Your own plain table, to replay in place of the simulated market."
+
+
+def power(
+    *,
+    tables: Annotated[list[Path] | None, typer.Argument(metavar="[TABLE...]", help=_TABLE_HELP)] = None,
+    rules: FairnessRules,
+    study: PowerStudy,
+    market: Annotated[dict[str, Any], Given(MarketModel)],
+    replay: Annotated[dict[str, Any], Given(ReplayOptions)],
+    workers: WorkerOptions,
+    output: OutputOptions,
+) -> None:
+    """How long will a cs-fairness audit take, and how often will it be wrong?
+
+    Runs the audit on many deployments of a simulated market, or of TABLE replayed under random contracts, at
+    several strengths of unfairness, and holds each verdict against the ground truth.
+    """
+    from auditcli.simulation.power import choose_scenario, run_study
+
+    with progress_bar("power") as progress:
+        scenario = choose_scenario(tables or [], rules, study, market, replay)
+        result = run_study(scenario, rules, study, workers, progress)

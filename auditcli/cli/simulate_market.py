@@ -1,0 +1,32 @@
+"""`simulate market`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from auditcli.cli.progress import progress_bar
+from auditcli.core.text import counted, printable
+from auditcli.parameters.market import MarketLog
+
+_OUT_HELP = "The log to write: .jsonl, .jsonl.gz, .jsonl.zst or .parquet. A .csv is a plain table instead."
+
+
+def market(out: Annotated[Path, typer.Argument(metavar="OUT", help=_OUT_HELP)], options: MarketLog) -> None:
+    """A market with strategic agents and a principal that learns.
+
+    Writes OUT and its public key OUT.pub. The keys follow from the seed, so they are no secret.
+    """
+    from auditcli.simulation.market_log import write_market_log, write_market_table
+
+    name, rounds = printable(str(out)), counted(options.rounds, "simulated round")
+    if out.suffix.lower() == ".csv":
+        with progress_bar("simulate market") as progress:
+            write_market_table(out, options, progress)
+        typer.echo(f"Wrote {rounds} to {name}, a plain table whose rounds are its dates.")
+        return
+    with progress_bar("simulate market") as progress:
+        fault_round = write_market_log(out, options, progress)
+    typer.echo(f"Wrote {rounds} to {name}, and its key to {name}.pub.")
+    if options.fault:
+        typer.echo(f"Fault: {options.fault}, {f'in round {fault_round}' if fault_round else 'throughout'}.")
