@@ -78,7 +78,9 @@ class CheckLL:
             )
             short, due = short | underpaid, np.where(bound, np.maximum(due, promise), due)
             self._counts["promised"] += int(bound.sum())
-        breaches += [_out_of_bounds(batch.amounts(name), name, *ends, worked) for name, *ends in self._ranges]
+        breaches += [
+            _out_of_bounds(batch.amounts(name), name, low, high, worked) for name, low, high in self._ranges
+        ]
 
         self._counts.update(rows=batch.row_count, worked=int(np.count_nonzero(worked)))
         self._add_shortfall(batch, np.flatnonzero(short), paid, due)
@@ -127,12 +129,11 @@ class CheckLL:
         return due if worked.all() else np.where(worked, due, 0)
 
     def _add_shortfall(self, batch: Batch, rows: Ints, paid: Units, due: Units) -> None:
-        gaps = money.summable(money.add(due[rows], -paid[rows]))
+        gaps = money.add(due[rows], -paid[rows])
         self._shortfall += money.total(gaps)
         if self._agent and len(rows):
             agents = batch.columns[self._agent].take(rows).labels()
-            totals = np.zeros(len(agents.names) + 1, gaps.dtype)  # blanks gather in the last place
-            np.add.at(totals, agents.codes, gaps)
+            totals = money.totals_by(agents.codes, gaps, len(agents.names))
             self._shortfall_of.update({agents.names[code]: int(totals[code]) for code in agents.in_use()})
 
     def _record(self, batch: Batch, breaches: list[_Breach], blanks: dict[str, Bools]) -> None:
@@ -162,7 +163,8 @@ class CheckLL:
     def _describe_short(self, paid: Units, due: Units, drawn: Batch | None, row: int) -> tuple[str, Decimal]:
         basis = "due"
         if drawn and drawn.draws:
-            basis = f"that contract {quote(drawn.draws.contracts[drawn.draws.drawn[drawn.row_rounds[row]]].id)} promised"
+            contract = drawn.draws.contracts[drawn.draws.drawn[drawn.row_rounds[row]]]
+            basis = f"that contract {quote(contract.id)} promised"
         gap = self._money(int(due[row]) - int(paid[row]))
         return f"paid {self._money(paid[row]):,f}, {gap:,f} below the {self._money(due[row]):,f} {basis}", gap
 

@@ -13,7 +13,7 @@ from auditcli.parameters.base import Declared, Parameters, declared
 
 @dataclass(frozen=True)
 class Given:
-    """`Annotated[dict[str, Any], Given(SomeOptions)]` receives only the options that were typed, unconverted."""
+    """`Annotated[dict[str, Any], Given(SomeOptions)]` receives only the options typed, unconverted."""
 
     parameters: type[Parameters]
 
@@ -46,7 +46,7 @@ def declare(function: Callable[..., int | None]) -> Callable[..., int | None]:
 
 
 def _option(field: Declared) -> inspect.Parameter:
-    """Values arrive as text, or None if not given: the parameters class converts them and has the defaults."""
+    """Values arrive as text, or as None: the parameters class converts them and has the defaults."""
     item: Any = field.item if field.item in (bool, Path) else str
     kind = {1: item, 2: tuple[item, item], None: list[item]}[field.values]
     metavar = "|".join(get_args(field.item)) if get_origin(field.item) is Literal else field.option.metavar

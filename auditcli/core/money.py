@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from auditcli.core.arrays import Units
+from auditcli.core.arrays import Ints, Units
 
 _INT64_LIMIT = 2**63
 
@@ -38,6 +38,14 @@ def summable(units: Units) -> Units:
 
 def total(units: Units) -> int:
     return int(np.sum(summable(units)))
+
+
+def totals_by(codes: Ints, units: Units, count: int) -> Units:
+    """The total for each code below `count`. Rows whose code is -1 are left out."""
+    units = summable(units)
+    totals = np.zeros(count + 1, units.dtype)
+    np.add.at(totals, codes, units)
+    return totals[:count]
 
 
 def to_decimal(units: int, decimals: int) -> Decimal:

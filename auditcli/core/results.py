@@ -103,6 +103,8 @@ class Report:
     log: LogSummary | None
     checks: tuple[CheckResult, ...]
     notes: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The input options that were given and that bear on the result, with which it can be rerun."""
     plan_sha256: str | None = None
 
     @property

@@ -31,6 +31,10 @@ class Scope:
     used: set[str] = field(default_factory=set)
     intersections: dict[str, list[str]] = field(default_factory=dict)
 
+    def has(self, role: str) -> bool:
+        """Whether a column plays this role. Unlike the methods below, it does not ask for its values."""
+        return role in self.roles or self._find(role) is not None
+
     def optional(self, role: str, *, numeric: bool = False) -> str | None:
         """The key in `Batch.columns` of a role or a column's own name, or None if there is no such column."""
         if role not in self.roles:

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from decimal import Decimal
-from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
@@ -57,7 +56,6 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-@cache
 def declared(parameters: type) -> tuple[Declared, ...]:
     """The options of a parameters class, in the order of its fields."""
     options = []
@@ -121,6 +119,10 @@ class CheckParameters(Parameters):
 
     check: ClassVar[str]
     log: ClassVar[Literal["required", "optional", "none"]] = "required"
+
+    def spends_delta(self, plain_table: bool) -> bool:
+        """Whether the verdict can be wrong by chance. A plan splits its delta among such checks."""
+        return hasattr(self, "delta")
 
 
 Delta = Annotated[float, Option("The chance of error, over all times of looking.", "D", above=0, below=1)]
@@ -196,7 +198,7 @@ def _convert_one(field: Declared, value: object) -> Any:
             or isinstance(value, bool) != (kind is bool)
         ):
             raise ValueError
-        converted = (
+        converted: Any = (
             amount(value, field.flag) if kind is Decimal else value if kind is bool else kind(str(value))
         )
         if kind is float and not math.isfinite(converted):

@@ -61,3 +61,5 @@ class FairnessRules(CheckParameters):
             raise InputError(cause, "Give a threshold inside it", "--threshold")
         if self.include_principal and self.metric == "group-ratio":
             raise InputError("the principal belongs to no group", "Leave out --include-principal")
+        if self.endowment and (self.per_round or self.metric == "welfare"):
+            raise InputError("an endowment is no part of a round's increments", "Leave out --endowment")

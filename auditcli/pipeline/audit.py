@@ -1,6 +1,6 @@
 """One pass over a log that feeds every check, and the report that comes of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -72,6 +72,7 @@ class Audit:
             log=replace(log, selection=reading.selection.summary()),
             checks=reading.results(chain=unsigned),
             notes=(_ON_TRUST, *table.notes),
+            options=self._given(),
         )
 
     def _signed(self, files: Sequence[InputFile]) -> Report:
@@ -93,7 +94,7 @@ class Audit:
         name = next((name for name, rules in self.checks if rules.check == _CHAIN), _CHAIN)
         chain = replace(chain, name=name, check=_CHAIN)
         if reading is None or summary.integrity is Integrity.BROKEN:
-            return Report(log=summary, checks=(chain,))
+            return Report(log=summary, checks=(chain,), options=self._given())
 
         doubt = reading.selection.unmatched()
         results = [_doubted(result, doubt) for result in reading.results()]
@@ -103,7 +104,11 @@ class Audit:
             from auditcli.pipeline.evidence import write_evidence
 
             write_evidence(files, summary.head, _violating_rounds(results), self.evidence)
-        return Report(log=replace(summary, selection=reading.selection.summary()), checks=(chain, *results))
+        return Report(
+            log=replace(summary, selection=reading.selection.summary()),
+            checks=(chain, *results),
+            options=self._given(),
+        )
 
     def _without_log(self) -> Report:
         for name, rules in self.checks:
@@ -111,6 +116,10 @@ class Audit:
                 raise InputError(f"{name} needs a log", "Name a file or a folder of segments")
         self._refuse_signed_options("no log is given", "key", "column", "where", "since", "until")
         return Report(log=None, checks=_Reading(self, self._scope(None, ())).results())
+
+    def _given(self) -> dict[str, Any]:
+        unused = {**InputOptions().as_dict(), "jobs": self.options.jobs, "scheduler": self.options.scheduler}
+        return {name: value for name, value in self.options.as_dict().items() if value != unused[name]}
 
     def _refuse_signed_options(self, but: str, *others: str) -> None:
         """An option that would do nothing must not look as if it had been honoured."""
@@ -146,7 +155,7 @@ class _Reading:
         self.rounds = self.rows = 0
         self._checks = [(name, rules, start_check(rules, scope)) for name, rules in audit.checks]
 
-    def feed(self, batches: Any) -> None:
+    def feed(self, batches: Generator[Batch, None, None]) -> None:
         with closing(batches):
             for batch in batches:
                 self.rounds += len(batch.rounds)
@@ -157,7 +166,7 @@ class _Reading:
                         check.update(kept)
 
     def results(self, chain: CheckResult | None = None) -> tuple[CheckResult, ...]:
-        """Each check's result. `chain` stands for a `verify-chain` that was asked for, which else is left out."""
+        """Each check's result. `chain` stands for `verify-chain`, which without it is left out."""
         results = []
         for name, rules, check in self._checks:
             if result := check.result() if check else chain:

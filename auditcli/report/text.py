@@ -165,11 +165,11 @@ def _draw(interval: Interval, width: int, colour: str) -> Iterator[Text]:
     ):
         cells[min(max(cell, 0), width - 1)] = mark, style
     spelled = numbers(*values)
-    yield _centred(f"threshold {spelled[3]}", threshold, width)
-    yield Text.assemble(*cells)
-    yield Text(
-        f"lower {spelled[0]}   estimate {spelled[1]}   upper {spelled[2]}   complies {interval.complies} {spelled[3]}"
+    yield _centred(
+        f"threshold {spelled[3]}{' (lower complies)' * (interval.complies == 'below')}", threshold, width
     )
+    yield Text.assemble(*cells)
+    yield Text(f"lower {spelled[0]}   estimate {spelled[1]}   upper {spelled[2]}")
 
 
 def _centred(words: str, cell: int, width: int) -> Text:

@@ -20,7 +20,7 @@ from auditcli.core.arrays import Floats, Ints
 STAKES: Floats = 0.99 / 2 ** (np.arange(30) / 2)
 _decay = (np.arange(len(STAKES)) + 4.0) ** -1.2
 # The boldest stake gets an extra quarter of the mass: it wins whenever the guesses are nearly right.
-LOG_WEIGHTS: Floats = np.log(0.75 * _decay / _decay.sum() + 0.25 * (STAKES == STAKES[0]))
+LOG_WEIGHTS: Floats = np.log(0.75 * _decay / _decay.sum() + 0.25 * (np.arange(len(STAKES)) == 0))
 
 NOWHERE: Ints = np.empty(0, np.int64)
 _BLOCK = 2048  # rounds whose terms for all stakes fit the processor's cache
@@ -115,6 +115,6 @@ class Martingale:
                 so_far = gains.cumsum(axis=1)[:, inside].T + guess.cumsum()[inside, None] * STAKES
                 moments[first:last] = self._log_wealth.value + so_far
             self._log_wealth.add(gains.sum(axis=1) + STAKES * guess.sum())
-        counts = self._count + 1.0 + at
+        counts = (self._count + 1 + at).astype(np.float64)
         self._count += len(guesses)
         return Evidence(moments, counts)

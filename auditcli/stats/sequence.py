@@ -15,7 +15,7 @@ def hoeffding_radius(count: Floats, delta: float) -> Floats:
     By the maximal Azuma-Hoeffding inequality, a side fails between `t = 2^k` and `2^(k+1)` with probability
     at most `(delta / (2 (1 + k)))^2`. Over all `k` and both sides that adds up to less than `delta`.
     """
-    return np.sqrt(2 / count * (np.log(2 / delta) + np.log1p(np.log2(count))))
+    return np.asarray(np.sqrt(2 / count * (np.log(2 / delta) + np.log1p(np.log2(count)))))
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,14 @@ class Tally:
     @property
     def mean(self) -> Floats:
         return self.total / np.maximum(self.count, 1)
+
+    def repeated(self, times: Floats) -> "Tally":
+        """The tallies of streams that are like this one, and so many `times` as long."""
+        sides = (
+            Evidence(side.log_wealth * times[:, None], side.count * times)
+            for side in (self.lower_side, self.upper_side)
+        )
+        return Tally(self.total * times, *sides)
 
     def bounds(self, delta: float, method: str = "betting") -> tuple[Floats, Floats]:
         """Bounds that ever miss the running mean with probability at most `delta`, half on each side."""
