@@ -110,7 +110,7 @@ def _decoder(columns: tuple[ColumnTerms, ...] | None) -> "msgspec.json.Decoder[E
     row: Any = dict[str, Integer | str | None] if columns is None else row_type(columns)
     rows: Any = ("rows", list[row] | None, None)
     typed = msgspec.defstruct("Entry", [rows], bases=(Entry,), kw_only=True, frozen=True, gc=False)
-    return msgspec.json.Decoder(typed)  # type: ignore[arg-type]
+    return msgspec.json.Decoder(typed)
 
 
 def parse_entry(line: bytes, columns: tuple[ColumnTerms, ...] | None = None) -> Entry:

@@ -125,7 +125,7 @@ def _serve(function: Callable[[Any], Any], pipe: "Connection", parent_ends: list
         while True:
             task = pipe.recv()
             try:
-                reply = function(task), None
+                reply: tuple[object, Exception | None] = function(task), None
             except Exception as error:
                 reply = None, error
             pipe.send(reply)
