@@ -1,7 +1,33 @@
 """`simulate lottery`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from auditcli.cli.progress import progress_bar
+from auditcli.core.text import counted, number, printable
 from auditcli.parameters.lottery import LotteryOptions
 
+_OUT_HELP = "The log to write: .jsonl, .jsonl.gz, .jsonl.zst or .parquet."
 
-def lottery(options: LotteryOptions) -> None:
-    """Simulate auctions whose reserve price is learned, with audits drawn by lottery."""
+
+def lottery(
+    out: Annotated[Path, typer.Argument(metavar="OUT", help=_OUT_HELP)], options: LotteryOptions
+) -> None:
+    """Auctions with a learned reserve price, and audits drawn by lottery.
+
+    Writes OUT and its public key OUT.pub. The keys follow from the seed, so they are no secret.
+    """
+    from auditcli.simulation.lottery import write_lottery_log
+
+    with progress_bar("simulate lottery") as progress:
+        outcome = write_lottery_log(out, options, progress)
+    name = printable(str(out))
+    typer.echo(f"Wrote {counted(options.rounds, 'simulated round')} to {name}, and its key to {name}.pub.")
+    summary = f"{counted(outcome.audits, 'audit')}. Expected regret: {number(outcome.regret)}"
+    typer.echo(f"{summary}; its bound under truthful bids: {number(outcome.regret_bound)}.")
+    if options.shade:
+        typer.echo(f"A shading bidder's expected gain over the truth: {number(outcome.shading_gain)}.")
+    if options.fault:
+        typer.echo(f"Fault: {options.fault}, in round {outcome.fault_round}.")

@@ -5,8 +5,9 @@ from decimal import Decimal
 from typing import Annotated, Literal
 
 from auditcli.core.errors import InputError
-from auditcli.parameters.base import Option, Parameters
+from auditcli.parameters.base import Option, Parameters, flag
 from auditcli.parameters.deterrence import Family
+from auditcli.parameters.market import Seed
 
 DECIMALS = 4
 """The precision of the amounts in a simulated log."""
@@ -16,6 +17,8 @@ Fault = Literal["low-rate", "silent-audit", "waived-penalty", "unfounded-penalty
 
 @dataclass(frozen=True, kw_only=True)
 class LotteryOptions(Parameters):
+    rounds: Annotated[int, Option("How many rounds to write.", "N", least=1, most=10**9)] = 2000
+    seed: Seed = 0
     bidders: Annotated[int, Option("Bidders in each auction.", "N", least=1, most=1000)] = 3
     reserves: Annotated[int, Option("Reserve prices, evenly spaced from 0 up.", "N", least=2, most=1000)] = 5
     hedge_rate: Annotated[float, Option("The learner's rate.", "ETA", above=0, most=100)] = 0.02
@@ -34,6 +37,9 @@ class LotteryOptions(Parameters):
         Decimal, Option("How far below their value shading bidders report.", "AMOUNT", least=0, most=1)
     ] = Decimal(0)
     shaders: Annotated[int, Option("How many of the bidders shade.", "N", least=1)] = 1
+    suite: Annotated[
+        Literal["ecvrf-edwards25519-sha512-tai", "sha256-chain"], Option("The VRF that makes the draws.")
+    ] = "ecvrf-edwards25519-sha512-tai"
     fault: Annotated[Fault | None, Option("A fault for the operator to commit, once.")] = None
     fault_round: Annotated[
         int | None, Option("The first round in which it may; by default, the middle one.", "ROUND", least=1)
@@ -44,12 +50,8 @@ class LotteryOptions(Parameters):
             raise InputError("there are more --shaders than --bidders", "Give at most as many")
         if self.fault_round and not self.fault:
             raise InputError("--fault-round needs --fault", "Name the fault, or leave it out")
-        for name, amount in (
-            ("--flag-at", self.flag_at),
-            ("--penalty", self.penalty),
-            ("--shade", self.shade),
-        ):
-            if amount != round(amount, DECIMALS):
+        for name in ("rate", "flag_at", "penalty", "shade"):
+            if (amount := getattr(self, name)) != round(amount, DECIMALS):
                 raise InputError(
-                    f"{amount} is finer than the log's amounts", f"Give at most {DECIMALS} decimals", name
+                    f"{amount} is finer than the log", f"Give at most {DECIMALS} decimals", flag(name)
                 )

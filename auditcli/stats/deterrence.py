@@ -2,9 +2,9 @@
 
 If each mechanism is truthful within a round, a lie can gain only by steering the learner. A learner of
 stability `eta` changes no mechanism's probability by more than a factor `exp(eta)` for one report, so its
-choice moves by at most `tanh(eta / 2)` in total variation. Each later round's expected utility then moves by
-at most that share of the stake, and later rounds together weigh `alpha`, the horizon. Audited at rate `r`, the
-lie costs `r * beta` more than the truth, so it does not pay once
+choice moves by at most `tanh(eta / 2)` in total variation. Each later round's expected utility then moves
+by at most that share of the stake, and later rounds together weigh `alpha`, the horizon. Audited at rate `r`,
+the lie costs `r * beta` more than the truth, so it does not pay once
 
     r * beta >= alpha * stake * tanh(eta / 2)       (sharp)
 
@@ -61,8 +61,12 @@ class Penalty:
         return self.amount * (1 - self.refund_honest) * chances.honest
 
     def gap(self, chances: Chances) -> Floats:
-        """`beta`: how much more an audit costs the safest lie than the truth. 0 if it costs no more."""
-        gap = self.amount * (1 - self.refund_liar) * chances.liar - self.honest_loss(chances)
+        """`beta`: how much more an audit costs the safest lie than the truth."""
+        return self.amount * (1 - self.refund_liar) * chances.liar - self.honest_loss(chances)
+
+    def deterrent(self, chances: Chances) -> Floats:
+        """The gap where it is surely positive, and 0 elsewhere."""
+        gap = self.gap(chances)
         return np.where(gap > _LEAST_GAP * self.amount, gap, 0.0)
 
 

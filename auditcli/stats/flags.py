@@ -7,6 +7,7 @@ the others whatever passes most often.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -22,7 +23,7 @@ CAUTIOUS, ESTIMATED, GENEROUS = 1, 0, -1
 
 _REACHES = np.array([100.0, 14.0, 1.0])  # in scales: each family's tail beyond it is below 1e-43
 _erfc = np.vectorize(math.erfc, [float])  # scipy's would double the time that the command takes
-_TAILS = (
+_TAILS: tuple[Callable[[Floats], Floats], ...] = (
     lambda distance: np.exp(-distance) / 2,
     lambda distance: _erfc(distance / math.sqrt(2)) / 2,
     lambda distance: np.maximum(1 - distance, 0) / 2,

@@ -1,7 +1,7 @@
 """The audit design with the least regret bound, and the cheapest mixture of audit modes.
 
-Over `T` rounds of an objective in [-1, 1], Hedge at rate `eta_H` among `N` mechanisms, with audits at rate `r`
-and lies below `eps` tolerated, falls short of the best fixed mechanism by at most
+Over `T` rounds of an objective in [-1, 1], Hedge at rate `eta_H` among `N` mechanisms, with audits at rate
+`r` and lies below `eps` tolerated, falls short of the best fixed mechanism by at most
 
     2 (log N / eta_H + eta_H T / 8)  +  2 r T  +  L eps T
 
@@ -96,7 +96,7 @@ class DesignProblem:
 
     def _at(self, tolerance: Floats, flag_at: Floats) -> Designs:
         chances = self.noise.chances(tolerance, flag_at, self.dimensions, CAUTIOUS)
-        price = deterring_rate(self.exposure, self.penalty.gap(chances))  # audit rate per share steered
+        price = deterring_rate(self.exposure, self.penalty.deterrent(chances))  # audit rate per share steered
         bearable = bearable_rate(self.surplus, self.penalty.honest_loss(chances))
         possible = np.isfinite(price) & ((bearable > 0) | (price == 0))
         price = np.where(possible, price, 0.0)
@@ -108,11 +108,14 @@ class DesignProblem:
             terms = regret_terms(self.rounds, self.mechanisms, hedge_rate, rate, self.lipschitz * tolerance)
         learning, audits, slack = terms
         first = learning[0] + audits[0] <= learning[1] + audits[1]
-        hedge_rate, rate, learning, audits = (
-            np.where(first, *two) for two in (hedge_rate, rate, learning, audits)
-        )
         return Designs(
-            tolerance, flag_at, hedge_rate, rate, np.where(possible, learning, np.inf), audits, slack
+            tolerance=tolerance,
+            flag_at=flag_at,
+            hedge_rate=np.where(first, hedge_rate[0], hedge_rate[1]),
+            rate=np.where(first, rate[0], rate[1]),
+            learning_regret=np.where(possible, np.where(first, learning[0], learning[1]), np.inf),
+            audit_regret=np.where(first, audits[0], audits[1]),
+            tolerance_regret=slack,
         )
 
     def _turning_points(self, price: Floats) -> Floats:
@@ -166,7 +169,7 @@ def cheapest_mixture(
     prices = alone * costs[usable]
     typical = prices[prices > 0].min() if prices.any() else 1
     solved = linprog(prices / typical, limits, [1, 1], [np.ones(len(alone))], [1], method="highs")
-    if not solved.success:
+    if not solved.success or solved.x is None:
         return None
     rates[usable] = alone * np.maximum(solved.x, 0)
     return rates
