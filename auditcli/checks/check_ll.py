@@ -152,7 +152,7 @@ class CheckLL:
                 for breach in breaches:
                     if breach.rows[row]:
                         words, amount = breach.describe(row)
-                        message = f"agent {quote(agent)}: {words}" if agent else words
+                        message = f"{quote(agent)} {words}" if agent else f"the row {words}"
                         yield batch.row_finding(breach.kind, row, message, agent, amount)
                 if incomplete[row]:
                     yield missing_finding(batch, row, blanks, agent)
@@ -166,12 +166,15 @@ class CheckLL:
             contract = drawn.draws.contracts[drawn.draws.drawn[drawn.row_rounds[row]]]
             basis = f"that contract {quote(contract.id)} promised"
         gap = self._money(int(due[row]) - int(paid[row]))
-        return f"paid {self._money(paid[row]):,f}, {gap:,f} below the {self._money(due[row]):,f} {basis}", gap
+        fault = (
+            f"{gap:,f} below the {self._money(due[row]):,f} {basis}" if due[row] or drawn else "below zero"
+        )
+        return f"was paid {self._money(paid[row]):,f}, {fault}", gap
 
     def _describe_excess(self, paid: Units, row: int) -> tuple[str, Decimal]:
         cap = money.to_units(self._rules.cap or Decimal(0), self._decimals)
         excess = self._money(int(paid[row]) - cap)
-        return f"paid {self._money(paid[row]):,f}, {excess:,f} above the cap", excess
+        return f"was paid {self._money(paid[row]):,f}, {excess:,f} above the cap", excess
 
     def _money(self, units: int) -> Decimal:
         return money.to_decimal(units, self._decimals)
@@ -226,6 +229,6 @@ def _out_of_bounds(
 
     def describe(row: int) -> tuple[str, Decimal]:
         value = money.to_decimal(values.units[row], values.decimals)
-        return f"{quote(name)} is {value:,f}, and must be {_span(low, high)}", value
+        return f"has {quote(name)} {value:,f}, which must be {_span(low, high)}", value
 
     return _Breach("out-of-bounds", outside & values.present & worked, describe)
