@@ -9,13 +9,16 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from auditcli.cli.stale import ReportFiles
 from auditcli.core.errors import InputError, RunError, place
 from auditcli.core.text import printable
 from auditcli.core.version import __version__
+from auditcli.parameters.base import refuse_unknown
 from auditcli.parameters.registry import CHECKS
 
 INTERNAL_FAILURE = 1
 BAD_INPUT = 2
+INTERRUPTED = 130
 
 COMMANDS = {
     "audit": "plan:audit",
@@ -50,7 +53,7 @@ def _root(
 
 
 def _typer(**settings: Any) -> typer.Typer:
-    # Plain help starts in half the time of rich's, and rich tracebacks would show variables, secrets among them.
+    # Plain help starts in half the time of rich's, whose tracebacks would show variables, secrets among them.
     return typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, **settings)
 
 
@@ -76,6 +79,11 @@ def _lazy_group(targets: Mapping[str, str | None]) -> type[TyperGroup]:
                 return _load(cmd_name, targets[cmd_name])
             return super().get_command(ctx, cmd_name)
 
+        def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+            if not (ctx.resilient_parsing or args[0].startswith("-")):
+                refuse_unknown(args[:1], self.list_commands(ctx), "command")
+            return super().resolve_command(ctx, args)
+
     return LazyGroup
 
 
@@ -89,33 +97,43 @@ def build() -> Any:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code. A failure is one message on stderr."""
+    reports = ReportFiles()
     try:
-        return int(build().main(list(arguments), prog_name="auditcli", standalone_mode=False) or 0)
-    except typer.TyperException as error:
-        message = error.format_message()
-        if message.startswith("Usage:"):
-            print(message, file=sys.stderr)
-            return BAD_INPUT
-        return _fail(BAD_INPUT, f"{message} See --help.")
-    except InputError as error:
-        return _fail(BAD_INPUT, str(error))
-    except OSError as error:
-        where = place(error.filename) if error.filename else None
-        return _fail(
-            BAD_INPUT, str(InputError(error.strerror or str(error), "Fix that and run again", where))
-        )
-    except RunError as error:
-        return _fail(INTERNAL_FAILURE, f"{error} There is no verdict.")
-    except Exception as error:
-        if os.environ.get("AUDITCLI_TRACEBACK"):
+        reports.claim(arguments)
+        code = int(build().main(list(arguments), prog_name="auditcli", standalone_mode=False) or 0)
+        if code == INTERRUPTED:  # Typer's answer to Ctrl-C
+            raise KeyboardInterrupt
+    except (Exception, KeyboardInterrupt) as error:
+        code, message = _explain(error)
+        reports.void(message)
+        if (
+            code == INTERNAL_FAILURE
+            and not isinstance(error, RunError)
+            and os.environ.get("AUDITCLI_TRACEBACK")
+        ):
             raise
-        advice = "There is no verdict. Set AUDITCLI_TRACEBACK=1 to see where it happened."
-        return _fail(INTERNAL_FAILURE, f"internal failure ({type(error).__name__}: {error}). {advice}")
-
-
-def _fail(code: int, message: str) -> int:
-    print(f"auditcli: {printable(message)}", file=sys.stderr)
+        usage = isinstance(error, typer.TyperException) and message.startswith("Usage:")
+        print(message if usage else f"auditcli: {printable(message)}", file=sys.stderr)
     return code
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    """The exit code and the message of a run that ends without a verdict."""
+    match error:
+        case typer.TyperException():
+            message = error.format_message()
+            return BAD_INPUT, message if message.startswith("Usage:") else f"{message} See --help."
+        case InputError():
+            return BAD_INPUT, str(error)
+        case OSError():
+            where = place(error.filename) if error.filename else None
+            return BAD_INPUT, str(InputError(error.strerror or str(error), "Fix that and run again", where))
+        case KeyboardInterrupt():
+            return INTERRUPTED, "interrupted. There is no verdict."
+        case RunError():
+            return INTERNAL_FAILURE, f"{str(error).removesuffix('.')}. There is no verdict."
+    advice = "There is no verdict. Set AUDITCLI_TRACEBACK=1 to see where it happened."
+    return INTERNAL_FAILURE, f"internal failure ({type(error).__name__}: {error}). {advice}"
 
 
 def main() -> None:

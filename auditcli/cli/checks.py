@@ -34,9 +34,15 @@ def check_command(name: str) -> Callable[..., int]:
     ) -> int:
         from auditcli.pipeline.audit import Audit
 
+        output.keep_out_of(logs or [])
         with progress_bar(name) as progress:
-            audit = Audit(checks=[(name, rules)], options=options, evidence=evidence, progress=progress)
-            report = audit.run(logs or [])
+            report = Audit(
+                checks=[(name, rules)],
+                options=options,
+                evidence=evidence,
+                keep_all_findings=output.lists_all_findings,
+                progress=progress,
+            ).run(logs or [])
         return deliver(report, output)
 
     arguments = dict(inspect.signature(command).parameters)

@@ -1,5 +1,7 @@
-"""The report as data, in the schema `auditcli.report/1`, and as strict JSON."""
+"""The report as data, in the schema `auditcli.report/1` (`schema.json`), and as strict JSON."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import fields
 from decimal import Decimal
 from pathlib import PurePath
@@ -9,18 +11,27 @@ import msgspec
 
 from auditcli.core.results import CheckResult, Report
 from auditcli.core.version import __version__
+from auditcli.report.files import NoVerdict
 
 SCHEMA = "auditcli.report/1"
+_ACTIVE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+"""Control characters that JSON allows unescaped, and that a terminal would act on."""
 
 
-def as_data(report: Report) -> dict[str, Any]:
+def render(report: Report | NoVerdict) -> Iterator[str]:
+    yield as_json(as_data(report))
+
+
+def as_data(report: Report | NoVerdict) -> dict[str, Any]:
     """Dicts, lists and scalars. Money stays `Decimal`."""
-    data = {
-        "schema": SCHEMA,
-        "version": __version__,
+    data: dict[str, Any] = {"schema": SCHEMA, "version": __version__}
+    if isinstance(report, NoVerdict):
+        return data | {"verdict": None, "reason": report.reason, "log": None, "checks": []}
+    data |= {
         "verdict": report.verdict,
         "reason": report.deciding.reason,
         "log": report.log,
+        "options": report.options,
         "plan_sha256": report.plan_sha256,
         "notes": report.notes,
         "checks": [_check(check) for check in report.checks],
@@ -31,13 +42,18 @@ def as_data(report: Report) -> dict[str, Any]:
 
 def as_json(data: dict[str, Any]) -> str:
     """Money is written as an exact number, and a float that is not finite as null."""
-    return msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(data)).decode() + "\n"
+    text = msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(data)).decode()
+    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
 
 
 def _check(check: CheckResult) -> dict[str, Any]:
     data = {"name": check.name, "check": check.check}
     data |= {each.name: getattr(check, each.name) for each in fields(check) if each.name != "findings"}
-    return {**data, "finding_count": check.findings.count, "findings": check.findings.first}
+    return data | {
+        "finding_count": check.findings.count,
+        "finding_kinds": dict(check.findings.kinds),
+        "findings": check.findings.first,
+    }
 
 
 def _scalar(value: Any) -> Any:

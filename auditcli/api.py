@@ -1,0 +1,81 @@
+"""Audits from Python. These are the commands' own options and results, without the printing."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from auditcli.core.results import Report
+from auditcli.parameters.base import CheckParameters, declared, refuse_unknown
+from auditcli.parameters.inputs import InputOptions
+from auditcli.parameters.registry import parameters_class
+from auditcli.pipeline.audit import Audit
+from auditcli.pipeline.plan import load_plan
+from auditcli.report import data, files
+
+if TYPE_CHECKING:
+    import pyarrow
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Log: TypeAlias = "StrPath | Sequence[StrPath] | pyarrow.Table | None"
+"""A file or a folder of segments, several of them, a plain table in memory, or no log."""
+
+
+def run_check(
+    check: str | CheckParameters, log: Log = None, *, all_findings: bool = False, **options: Any
+) -> Report:
+    """Run one check, given by its command's name or as a parameters object such as `PayRules(floor=...)`.
+
+    `options` are the command's, spelled with underscores; beside a parameters object, only input options.
+    With `all_findings`, iterating over a check's `findings` yields them all and not just the first 1,000.
+    Unusable input raises `InputError`. A broken log does not: it is a verdict.
+    """
+    inputs = [each.name for each in declared(InputOptions)]
+    if isinstance(check, str):
+        rules_class = parameters_class(check)
+        own = [each.name for each in declared(rules_class)]
+        refuse_unknown(options, own + inputs, "option")
+        check = rules_class.build({name: options.pop(name) for name in own if name in options})
+    audit = Audit(
+        checks=[(check.check, check)], options=InputOptions.build(options), keep_all_findings=all_findings
+    )
+    return _run(audit, log)
+
+
+def run_plan(plan: StrPath, log: Log = None, *, all_findings: bool = False, **options: Any) -> Report:
+    """Run a plan. `log` and the input `options` override the plan's own, as on the command line."""
+    refuse_unknown(options, [each.name for each in declared(InputOptions)], "input option")
+    planned = load_plan(Path(plan), options)
+    audit = Audit(
+        checks=planned.checks,
+        options=planned.options,
+        evidence=planned.evidence,
+        keep_all_findings=all_findings,
+    )
+    return planned.stamp(_run(audit, planned.paths if log is None else log))
+
+
+def to_json(report: Report) -> str:
+    """What `--format json` prints."""
+    return data.as_json(data.as_data(report))
+
+
+def write_report(report: Report, path: StrPath) -> None:
+    """Replace a file with the report, in the format that its extension names, as `--report` does."""
+    target = Path(path)
+    cut = (sum(1 for _ in check.findings) < check.findings.count for check in report.checks)
+    if files.extension(target) == ".csv" and any(cut):
+        raise ValueError("some findings were not kept: run the audit with all_findings=True")
+    files.write([(target, files.render(report, target))])
+
+
+def _run(audit: Audit, log: Log) -> Report:
+    if isinstance(log, str | os.PathLike):
+        return audit.run([Path(log)])
+    if log is None or isinstance(log, Sequence):
+        return audit.run([Path(path) for path in log or ()])
+    import pyarrow
+
+    from auditcli.tables.table import Table
+
+    return audit.run_table(Table.from_arrow(pyarrow.table(log), audit.options), ("<table>",))

@@ -1,0 +1,42 @@
+"""The `audit` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from auditcli.cli.declare import Given
+from auditcli.cli.output import OutputOptions, deliver
+from auditcli.cli.progress import progress_bar
+from auditcli.parameters.inputs import InputOptions
+
+
+def audit(
+    *,
+    plan: Annotated[Path, typer.Argument(metavar="PLAN.toml", help="The log and the checks to run on it.")],
+    logs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[LOG...]", help="Audit these in place of the plan's paths."),
+    ] = None,
+    overrides: Annotated[dict[str, Any], Given(InputOptions)],
+    output: OutputOptions,
+) -> int:
+    """Run a pre-registered plan of checks in one pass.
+
+    The plan's [log] table takes paths and the input options; each [[check]] takes name, check and that
+    command's options, spelled with underscores. Input options given here override the plan's.
+    """
+    from auditcli.pipeline.audit import Audit
+    from auditcli.pipeline.plan import load_plan
+
+    planned = load_plan(plan, overrides, logs or ())
+    output.keep_out_of(planned.paths)
+    with progress_bar("audit") as progress:
+        report = Audit(
+            checks=planned.checks,
+            options=planned.options,
+            evidence=planned.evidence,
+            keep_all_findings=output.lists_all_findings,
+            progress=progress,
+        ).run(planned.paths)
+    return deliver(planned.stamp(report), output)

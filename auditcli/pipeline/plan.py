@@ -1,0 +1,218 @@
+"""A pre-registered plan: a TOML file that names a log and the checks to run on it in one pass."""
+
+import hashlib
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from auditcli.core.errors import InputError
+from auditcli.core.results import Report
+from auditcli.core.text import counted, number, quote
+from auditcli.parameters.base import (
+    CheckParameters,
+    Delta,
+    Option,
+    Parameters,
+    declared,
+    flag,
+    refuse_unknown,
+)
+from auditcli.parameters.inputs import InputOptions
+from auditcli.parameters.registry import parameters_class
+
+_LARGEST = 1 << 20  # bytes
+_NOT_A_FILE = re.compile(r"[0-9a-fA-F]{64}|uniform|always:.*", re.DOTALL)
+"""What an option such as `key` or `policy` takes in place of a file."""
+_SEVERAL_LICENCES = (
+    "Several licences together are not proof against mixing: a provider can pass them all with a random"
+    " mixture of models of which each would fail one."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Top(Parameters):
+    delta: Delta = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Source(Parameters):
+    paths: Annotated[tuple[Path, ...], Option("Files, or folders of segments.")] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Heading(Parameters):
+    check: Annotated[str, Option("The command to run, such as check-ll.")]
+    name: Annotated[str | None, Option("What the report calls this check.")] = None
+    evidence: Annotated[Path | None, Option("Where check-ll writes the entries that prove violations.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    paths: tuple[Path, ...]
+    options: InputOptions
+    checks: tuple[tuple[str, CheckParameters], ...]
+    evidence: Path | None
+    sha256: str
+    notes: tuple[str, ...]
+
+    def stamp(self, report: Report) -> Report:
+        """The report of an audit, as the report of this plan."""
+        return replace(report, plan_sha256=self.sha256, notes=(*report.notes, *self.notes))
+
+
+def load_plan(path: Path, overrides: Mapping[str, Any], paths: Sequence[Path] = ()) -> Plan:
+    """Read and check a whole plan. Input options in `overrides`, and `paths`, replace the plan's own."""
+    document, sha256 = _read_document(path)
+    with _within(str(path)):
+        refuse_unknown(document, ["delta", "log", "check"])
+        log, tables = document.pop("log", {}), document.pop("check", [])
+        budget = _Top.build(document).delta
+        if not isinstance(log, dict):
+            raise InputError("log is not a table", 'Write [log], and paths = ["..."] below it')
+        if not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
+            raise InputError(
+                "there is no list of checks", "Start each check with [[check]], in double brackets"
+            )
+
+    with _within(f"{path}, [log]", but=[flag(name) for name in overrides]):
+        source, planned = _split(log, _Source, InputOptions, path.parent)
+        options = InputOptions.build({**planned, **overrides})
+        logs = tuple(paths) or _Source.build(source).paths
+
+    checks: dict[str, CheckParameters] = {}
+    own_delta, evidence = set(), None
+    for position, table in enumerate(tables, 1):
+        with _within(f"{path}, check {position}"):
+            name, heading, rules = _read_check(table, path.parent)
+            if name in checks or (name == "verify-chain" != rules.check):
+                raise InputError(f"the name {quote(name)} is taken", 'Give each check its own name = "..."')
+            if heading.evidence and (evidence or rules.check != "check-ll"):
+                raise InputError("evidence belongs to one check-ll", "It covers them all, so remove it here")
+        checks[name], evidence = rules, evidence or heading.evidence
+        if "delta" in table:
+            own_delta.add(name)
+
+    with _within(str(path)):
+        plain_table = options.key is None
+        statistical = {name: rules for name, rules in checks.items() if rules.spends_delta(plain_table)}
+        checks |= _share_delta(statistical, own_delta, budget, binding="delta" in document)
+    replaced = [
+        name for name in overrides if name in planned or name in ("column", "where", "since", "until")
+    ]
+    return Plan(
+        paths=logs,
+        options=options,
+        checks=tuple(checks.items()),
+        evidence=evidence,
+        sha256=sha256,
+        notes=tuple(_notes(checks, list(statistical), replaced)),
+    )
+
+
+def _read_document(path: Path) -> tuple[dict[str, Any], str]:
+    """A plan's TOML, with exact decimals, and the SHA-256 of the very bytes that were parsed."""
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(_LARGEST + 1)
+        if len(content) > _LARGEST:
+            raise InputError(
+                "a plan is at most 1 MiB", "Give the plan first, and any log after it", str(path)
+            )
+        document = tomllib.loads(content.decode("utf-8-sig"), parse_float=Decimal)
+    except OSError as error:
+        cause = f"the plan cannot be opened ({error.strerror})"
+        raise InputError(cause, "Check its path and permissions", str(path)) from None
+    except UnicodeDecodeError:
+        raise InputError("the plan is not UTF-8 text", "Save it as UTF-8", str(path)) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the plan is not valid TOML: {error}", "Correct it", str(path)) from None
+    return document, hashlib.sha256(content).hexdigest()
+
+
+def _read_check(table: Mapping[str, Any], folder: Path) -> tuple[str, _Heading, CheckParameters]:
+    if "check" not in table:
+        raise InputError("it does not say which check it is", 'Add a line such as check = "check-ll"')
+    rules_class = parameters_class(str(table["check"]))
+    for each in declared(InputOptions):
+        if each.name in table and each.name not in rules_class.__dataclass_fields__:
+            raise InputError(f"{quote(each.name)} applies to every check", "Move it to [log]")
+    heading, given = _split(table, _Heading, rules_class, folder)
+    named = _Heading.build(heading)
+    return named.name or named.check, named, rules_class.build(given)
+
+
+def _split(
+    table: Mapping[str, Any], first: type[Parameters], second: type[Parameters], folder: Path
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A table's values for each of two classes, with files taken to lie in the plan's `folder`."""
+    refuse_unknown(table, [each.name for each in (*declared(first), *declared(second))])
+
+    def values(parameters: type[Parameters]) -> dict[str, Any]:
+        found = {}
+        for each in declared(parameters):
+            if each.name in table:
+                value = table[each.name]
+                if each.item is Path or each.option.metavar in ("HEX|FILE", "POLICY"):
+                    value = _beside(folder, value, always=each.item is Path)
+                found[each.name] = value
+        return found
+
+    return values(first), values(second)
+
+
+def _beside(folder: Path, value: Any, always: bool) -> Any:
+    if isinstance(value, list):
+        return [_beside(folder, one, always) for one in value]
+    if not isinstance(value, str) or value == "-" or (not always and _NOT_A_FILE.fullmatch(value)):
+        return value
+    return str(folder / value)
+
+
+def _share_delta(
+    statistical: Mapping[str, Any], own: set[str], budget: float, binding: bool
+) -> dict[str, CheckParameters]:
+    """Equal shares of the budget, so that by the union bound all checks are right together.
+
+    A check may name its own delta. If the plan names a budget, that delta comes out of it.
+    """
+    sharing = [name for name in statistical if name not in own]
+    left = Decimal(str(budget))
+    if binding:
+        left -= sum(Decimal(str(rules.delta)) for name, rules in statistical.items() if name in own)
+    if left < 0 or (sharing and left == 0):
+        cause = f"the checks' own deltas use up the plan's delta of {budget:g}"
+        raise InputError(cause, "Remove them to split it equally, or lower them")
+    return {name: replace(statistical[name], delta=float(left) / len(sharing)) for name in sharing}
+
+
+def _notes(checks: Mapping[str, Any], statistical: Sequence[str], replaced: Sequence[str]) -> Iterator[str]:
+    if len(statistical) > 1:
+        total = number(sum(checks[name].delta for name in statistical))
+        yield f"The deltas of the plan's {counted(len(statistical), 'statistical check')} add up to {total}."
+    if sum(rules.check == "license" for rules in checks.values()) > 1:
+        yield _SEVERAL_LICENCES
+    if replaced:
+        yield f"Set for this run, and so not covered by the plan's hash: {', '.join(map(flag, replaced))}."
+
+
+@contextmanager
+def _within(place: str, but: Sequence[str] = ()) -> Iterator[None]:
+    """Say where in the plan an error is, and spell options as a plan does. `but` were typed, not planned."""
+
+    def as_keys(words: str) -> str:
+        return re.sub(r"(?<![\w'])--([a-z][a-z-]*)", lambda found: found[1].replace("-", "_"), words)
+
+    try:
+        yield
+    except InputError as error:
+        if any(option in (error.place, *error.cause.split()) for option in but):
+            raise
+        where = f"{place}, {as_keys(error.place)}" if error.place else place
+        raise InputError(as_keys(error.cause), as_keys(error.remedy), where) from None

@@ -1,0 +1,136 @@
+"""The charts of an audit, each drawn from a check's bounded figures and never from the log."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from auditcli.core.results import CheckResult, Interval, Point
+from auditcli.core.text import number
+from auditcli.report import wording
+from auditcli.report.charts import GREY, INK, PALETTE, RED, Chart, chart, short
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, AMBER = PALETTE[:2]
+_MOST_BARS = 10
+_Rows = Sequence[Mapping[str, Any]]
+
+
+def charts_of(check: CheckResult) -> Iterator[Chart]:
+    figures = check.figures
+    if check.interval and check.trajectory:
+        side = check.interval.complies
+        caption = f"The band is the interval after each round. To certify, it must end {side} the threshold."
+        yield chart("The interval over time", caption, partial(_interval, check.interval, check.trajectory))
+    if check.check == "cs-fairness":
+        if figures.get("groups"):
+            yield _by_group("Wealth by group", "Mean wealth per agent", figures["groups"], "mean_wealth")
+        if check.curves.get("lorenz"):
+            caption = "The further below the diagonal, the less equal."
+            yield chart("Lorenz curve", caption, partial(_lorenz, check.curves["lorenz"]), wide=False)
+    elif check.check == "license":
+        if figures.get("license") is not None:
+            caption = "It pays the provider only if it is worth more than the fee."
+            yield chart("The licence", caption, partial(_licence, figures), wide=False)
+        if figures.get("groups"):
+            yield _by_group("Scores by group", "Mean score", figures["groups"], "mean")
+    elif check.check == "audit-design" and figures.get("frontier"):
+        caption = "Tolerating larger lies takes fewer audits. The ring marks the least bound on regret."
+        yield chart("The audit frontier", caption, partial(_frontier, figures["frontier"]))
+
+
+def _interval(interval: Interval, points: Sequence[Point], axes: "Axes") -> None:
+    # The first intervals span the whole range, and would flatten all that follows.
+    settled = [
+        edge for point in points[len(points) // 5 :] for edge in (point.lower, point.estimate, point.upper)
+    ]
+    shown = [value for value in (*settled, interval.threshold) if math.isfinite(value)]
+    margin = (max(shown) - min(shown)) / 5 or 0.5
+    bottom, top = min(shown) - margin, max(shown) + margin
+    rounds = [point.round for point in points]
+    lower = [max(point.lower, 2 * bottom - top) for point in points]
+    upper = [min(point.upper, 2 * top - bottom) for point in points]
+    level = f"{100 * (1 - interval.delta):.4g}% interval"
+    axes.fill_between(rounds, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label=level)
+    axes.plot(rounds, [point.estimate for point in points], color=BLUE, label="estimate")
+    axes.plot(rounds[-1:] * 2, [lower[-1], upper[-1]], color=BLUE, marker="_", markersize=6)
+    threshold = f"threshold {number(interval.threshold)}"
+    axes.axhline(interval.threshold, color=RED, linestyle="--", linewidth=1.2, label=threshold)
+    axes.set(ylim=(bottom, top), xlabel="Round", xmargin=0.01)
+    axes.locator_params(axis="x", integer=True, nbins=7)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    _legend(axes)
+
+
+def _by_group(title: str, measure: str, groups: _Rows, key: str) -> Chart:
+    rows = sorted((row for row in groups if row[key] is not None), key=lambda row: row[key])
+    caption = f"{measure}."
+    if len(rows) > _MOST_BARS:
+        caption = f"{measure}, in the lowest and highest of {len(rows):,} listed groups."
+        rows = rows[: _MOST_BARS // 2] + rows[-_MOST_BARS // 2 :]
+
+    def draw(axes: "Axes") -> None:
+        _bars(axes, [(short(row["group"]), row[key], BLUE) for row in rows])
+        axes.set_xlabel(measure)
+
+    return chart(title, caption, draw, wide=False)
+
+
+def _licence(figures: Mapping[str, Any], axes: "Axes") -> None:
+    worth = figures["license"]
+    colour = BLUE if worth > figures["fee"] else RED
+    _bars(axes, [("Fee", figures["fee"], GREY), ("Licence", worth, colour), ("Cap", figures["cap"], GREY)])
+    axes.set_xlabel("Amount")
+
+
+def _bars(axes: "Axes", bars: Sequence[tuple[str, Any, str]]) -> None:
+    """Labelled bars from the top down. They stand at positions, since shortened labels may be alike."""
+    positions = range(len(bars))
+    lengths = [float(value) for _, value, _ in bars]
+    drawn = axes.barh(positions, lengths, height=0.55, color=[colour for *_, colour in bars])
+    axes.bar_label(drawn, [wording.value(value) for _, value, _ in bars], padding=3)
+    axes.set_yticks(positions, [label for label, *_ in bars])
+    room = max(3 - len(bars), 0) / 2 + 0.6
+    axes.set(ylim=(len(bars) - 1 + room, -room), xmargin=0.25)
+    axes.locator_params(axis="x", nbins=4)
+    axes.grid(visible=False, axis="y")
+    axes.tick_params(axis="y", length=0)
+
+
+def _lorenz(curve: Sequence[Sequence[float]], axes: "Axes") -> None:
+    people, wealth = zip(*curve, strict=True)
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="equal wealth")
+    axes.fill_between(people, wealth, people, color=BLUE, alpha=0.2, linewidth=0)
+    axes.plot(people, wealth, color=BLUE, label="observed")
+    axes.set(xlabel="Share of agents, poorest first", ylabel="Share of wealth", xmargin=0, ymargin=0)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:.0%}")
+    axes.legend(loc="upper left")
+
+
+def _frontier(frontier: _Rows, axes: "Axes") -> None:
+    rows = [row for row in frontier if row["rate"] is not None and row["regret_bound"] is not None]
+    tolerance, rate, regret = (
+        [float(row[key]) for row in rows] for key in ("tolerance", "rate", "regret_bound")
+    )
+    right = axes.twinx()
+    lines = axes.plot(tolerance, rate, color=BLUE, marker=".", label="audit rate (left)")
+    lines += right.plot(tolerance, regret, color=AMBER, linestyle="--", label="regret bound (right)")
+    if rows:
+        best = regret.index(min(regret))
+        right.plot(tolerance[best], regret[best], "o", color=INK, fillstyle="none", markersize=8)
+        if max(tolerance) > 50 * min(tolerance) > 0:
+            axes.set_xscale("log")
+    axes.set(xlabel="Tolerance: the smallest lie that must not pay", ylabel="Audit rate", ylim=(0, None))
+    right.set(ylabel="Regret bound", ylim=(0, 1.1 * max(regret, default=1)))
+    right.yaxis.set_major_formatter("{x:,.10g}")
+    right.grid(visible=False)
+    right.spines["right"].set_visible(True)
+    _legend(axes, handles=lines)
+
+
+def _legend(axes: "Axes", **entries: Any) -> None:
+    """Above the plot, where it hides nothing."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0.1, **entries)
