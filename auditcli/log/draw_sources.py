@@ -6,10 +6,11 @@ from typing import Annotated
 import msgspec
 
 from auditcli.core.terms import Count, Record
+from auditcli.core.text import quote
 from auditcli.log import draws, ecvrf, hash_chain
 from auditcli.log.entries import Draw
 from auditcli.log.keys import Secret
-from auditcli.log.tip import InForce
+from auditcli.log.position import InForce
 
 CHAIN_LENGTH = 1 << 16
 """Rounds per hash chain. A chain is derived from its far end, so logs in use depend on this number."""
@@ -27,6 +28,10 @@ class DrawRequest(Record, frozen=True, kw_only=True, gc=False):
 
     def alpha(self) -> bytes:
         return draws.alpha(self.prev, self.round, self.state, self.weights)
+
+    def describe(self) -> str:
+        state = "no state" if self.state is None else f"the state {quote(self.state)}"
+        return f"{state} and the weights {quote(str(list(self.weights)))}"
 
 
 class DrawSource(ABC):
@@ -48,9 +53,6 @@ class DrawSource(ABC):
         proof, output = self.prove(request, in_force)
         contract = (in_force.terms.contracts or ())[draws.choose(output, request.weights)]
         return Draw(contract=contract.id, proof=proof.hex(), weights=request.weights)
-
-    def close(self) -> None:  # noqa: B027 - most sources hold nothing
-        """Let go of whatever the source holds."""
 
 
 class EcvrfSource(DrawSource):

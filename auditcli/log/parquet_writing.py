@@ -9,34 +9,10 @@ import pyarrow.json
 import pyarrow.parquet
 
 from auditcli.core.terms import ColumnTerms
+from auditcli.log.parquet import entry_schema
 
 _GROUP_BYTES = 8 << 20
 """How much JSON makes a row group, which a reader holds in memory at once."""
-
-
-def entry_schema(columns: tuple[ColumnTerms, ...]) -> pa.Schema:
-    text, number = pa.string(), pa.int64()
-    terms = {
-        "columns": pa.list_(pa.struct({"decimals": number, "name": text})),
-        "contracts": pa.list_(pa.struct({"cap": number, "floor": number, "id": text, "share": number})),
-        "format": text,
-        "key": text,
-        "origin": text,
-        "vrf": pa.struct({"key": text, "suite": text}),
-    }
-    row = {column.name: text if column.decimals is None else number for column in columns}
-    return pa.schema(
-        {
-            "round": number,
-            "time": number,
-            "prev": text,
-            "state": text,
-            "draw": pa.struct({"contract": text, "proof": text, "weights": pa.list_(number)}),
-            "rows": pa.list_(pa.struct(row)),
-            "terms": pa.struct(terms),
-            "sig": text,
-        }
-    )
 
 
 @contextmanager

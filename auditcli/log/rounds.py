@@ -27,8 +27,8 @@ from auditcli.log.entries import (
 )
 from auditcli.log.keys import Secret
 from auditcli.log.outline import Outline
+from auditcli.log.position import Position, context_of, position_at
 from auditcli.log.terms_rules import check_amendment, check_keys_are_new, check_terms
-from auditcli.log.tip import Tip, context_of, tip_at
 
 _BATCH_BYTES = 4 << 20
 _SIGNATURE_ROOM = len('"sig":"",') + 128
@@ -40,8 +40,8 @@ class Store(Protocol):
     def promise(self, request: DrawRequest | None) -> None:
         """Remember the next round's request, or forget it."""
 
-    def append(self, lines: list[bytes], tip: Tip, signer: Secret, *, unpromised: bool) -> None:
-        """Add entries, the last one signed. `signer` signs what follows; `unpromised` draws are among them."""
+    def append(self, lines: list[bytes], position: Position, signer: Secret, *, unpromised: bool) -> None:
+        """Add entries, the last one signed, perhaps with draws never promised. `signer` signs from here."""
 
 
 class Drawn(NamedTuple):
@@ -58,10 +58,15 @@ class RoundWriter:
     """
 
     def __init__(
-        self, store: Store, tip: Tip, secret: Secret, source: DrawSource | None, request: DrawRequest | None
+        self,
+        store: Store,
+        position: Position,
+        secret: Secret,
+        source: DrawSource | None,
+        request: DrawRequest | None,
     ) -> None:
         self._store, self._secret, self._source = store, secret, source
-        self._tip = self._signed = tip
+        self._position = self._signed = position
         self._request, self._promised = request, request is not None
         self._draw: Draw | None = None
         self._batch: list[bytes] = []
@@ -71,7 +76,7 @@ class RoundWriter:
 
     @property
     def terms(self) -> Terms:
-        return self._tip.in_force.terms
+        return self._position.in_force.terms
 
     @property
     def head(self) -> str:
@@ -80,7 +85,7 @@ class RoundWriter:
 
     @property
     def next_round(self) -> int:
-        return self._tip.round + 1
+        return self._position.round + 1
 
     @property
     def pending(self) -> Drawn | None:
@@ -97,8 +102,8 @@ class RoundWriter:
                 self._promise(request)
             self._request = request
         elif request != self._request:
-            cause = f"round {request.round} is already drawn, with another state or other weights"
-            raise InputError(cause, "Apply the pending draw and commit it")
+            cause = f"round {request.round} is already drawn, with {self._request.describe()}"
+            raise InputError(cause, "Apply that draw and commit it")
         return self._answer(request)
 
     def commit(self, rows: Sequence[Mapping[str, int | str | None]], *, time: int | None = None) -> str:
@@ -107,7 +112,7 @@ class RoundWriter:
         `time` is in Unix milliseconds, and by default now. In `bulk`, the head lags until a batch is full.
         """
         self._require_open()
-        in_force = self._tip.in_force
+        in_force = self._position.in_force
         if in_force.terms.vrf and self._request is None:
             raise InputError(f"round {self.next_round} has no draw", "Draw before each commit")
         try:
@@ -148,18 +153,39 @@ class RoundWriter:
             self._promise(self._request)
             self._promised = True
 
-    def _amend(self, outline: Outline, secret: Secret, source: DrawSource | None, time: int | None) -> None:
-        """Add a round without rows that declares new terms. It takes the pending draw, if there is one."""
-        self._add(self._declaring(self._entry([], time), outline, secret, source), secret)
+    def _amend(
+        self,
+        outline: Outline,
+        secret: Secret,
+        source: DrawSource | None,
+        weights: Sequence[int] | None,
+        time: int | None,
+    ) -> None:
+        """Add a round without rows that declares new terms. It has a draw only if the format demands one."""
+        self._require_open()
+        if self._request:
+            cause = f"round {self.next_round} is drawn and not committed"
+            raise InputError(cause, "Commit it first, without rows if the draw was never applied")
+        if self._batch:
+            self._flush(self._secret)
+        position, old = self._position, self.terms
+        entry = self._declaring(self._entry([], time), outline, secret, source)
+        if old.contracts and entry.terms and entry.terms.vrf == old.vrf:
+            usual = position.weights or (1,) * len(old.contracts)
+            self.draw(weights or usual + (0,) * (len(old.contracts) - len(usual)), position.state)
+            entry = replace(entry, draw=self._draw, state=position.state)
+        self._add(entry, secret)
         self._secret, self._source = secret, source
 
     def _checked_request(self, weights: Sequence[int], state: str | None) -> DrawRequest:
-        tip = self._tip
-        contracts = tip.in_force.terms.contracts
+        position = self._position
+        contracts = position.in_force.terms.contracts
         if contracts is None:
             raise InputError("the log's terms have no contracts to draw", "Commit without a draw")
+        if self._source is None:
+            raise InputError("the log's VRF key is lost", "Amend the log with a new one")
         try:
-            fields = {"prev": tip.hash, "round": tip.round + 1, "state": state, "weights": weights}
+            fields = {"prev": position.hash, "round": position.round + 1, "state": state, "weights": weights}
             request = msgspec.convert(fields, DrawRequest)
             (state or "").encode()
         except (msgspec.ValidationError, UnicodeError) as error:
@@ -178,24 +204,26 @@ class RoundWriter:
         if self._draw is None:
             assert self._source, "a log with contracts has a source of draws"
             try:
-                self._draw = self._source.draw(request, self._tip.in_force)
+                self._draw = self._source.draw(request, self._position.in_force)
             except InputError:
                 # The drawer refused, so nothing was drawn, and the request that it wants may yet come.
-                self._request = None
+                self._request, self._promised = None, False
                 self._promise(None)
                 raise
         return Drawn(request.round, self._draw.contract, request.state, self._draw.weights)
 
     def _entry(self, rows: list[Any], time: int | None) -> Entry:
-        tip, request = self._tip, self._request
-        time = _checked_time(time, tip.time)
+        position, request = self._position, self._request
+        time = _checked_time(time, position.time)
         if request and self._draw is None:
             self._answer(request)
         state = request.state if request else None
-        return Entry(draw=self._draw, prev=tip.hash, round=tip.round + 1, rows=rows, state=state, time=time)
+        return Entry(
+            draw=self._draw, prev=position.hash, round=position.round + 1, rows=rows, state=state, time=time
+        )
 
     def _declaring(self, entry: Entry, outline: Outline, secret: Secret, source: DrawSource | None) -> Entry:
-        old, new = self._tip.in_force, _keyed_terms(outline, secret, source, entry)
+        old, new = self._position.in_force, _keyed_terms(outline, secret, source, entry)
         with _valid_terms():
             check_amendment(old.terms, new)
             check_keys_are_new(old.terms, new, old.used_keys)
@@ -204,7 +232,7 @@ class RoundWriter:
     def _add(self, entry: Entry, next_signer: Secret) -> None:
         line = _line(entry)
         due = entry.terms or self._promised or len(self._batch) + 1 >= self._batch_rounds
-        self._tip = tip_at(entry, line, self._tip)
+        self._position = position_at(entry, line, self._position)
         self._batch.append(line)
         self._batch_bytes += len(line)
         self._last, self._request, self._draw = entry, None, None
@@ -216,10 +244,9 @@ class RoundWriter:
         with self._storing():
             entry = _signed(self._last, self._secret, self._signed.in_force.hash)
             self._batch[-1] = canonical(entry)
-            tip = tip_at(entry, self._batch[-1], self._signed)
-            unpromised = (entry.draw is not None and not self._promised) or len(self._batch) > 1
-            self._store.append(self._batch, tip, next_signer, unpromised=unpromised)
-            self._tip = self._signed = tip
+            position = position_at(entry, self._batch[-1], self._signed)
+            self._store.append(self._batch, position, next_signer, unpromised=not self._promised)
+            self._position = self._signed = position
             self._batch, self._batch_bytes, self._promised = [], 0, False
 
     def _promise(self, request: DrawRequest | None) -> None:
@@ -233,25 +260,27 @@ class RoundWriter:
         try:
             yield
         except OSError as error:
-            raise RunError(f"the log cannot be written ({error.strerror}). Mend that and reopen it") from None
+            raise RunError(
+                f"The log cannot be written ({error.strerror}). Mend that and reopen it."
+            ) from None
         self.closed = False
 
     def _require_open(self) -> None:
         if self.closed:
-            raise RunError("the writer is closed, or a write has failed. Reopen the log")
+            raise RunError("The writer is closed, or a write has failed. Reopen the log.")
 
 
 def opening(
     outline: Outline, secret: Secret, source: DrawSource | None, time: int | None
-) -> tuple[bytes, Tip]:
-    """The line of round 0, and the tip after it."""
+) -> tuple[bytes, Position]:
+    """The line of round 0, and the position after it."""
     entry = Entry(round=0, time=_checked_time(time, -LARGEST))
     terms = _keyed_terms(outline, secret, source, entry)
     with _valid_terms():
         check_terms(terms)
     _line(entry := replace(entry, terms=terms))
     line = canonical(entry := _signed(entry, secret, NO_TERMS))
-    return line, tip_at(entry, line, None)
+    return line, position_at(entry, line, None)
 
 
 def _keyed_terms(outline: Outline, secret: Secret, source: DrawSource | None, entry: Entry) -> Terms:

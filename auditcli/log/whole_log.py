@@ -6,26 +6,31 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from auditcli.core.errors import InputError, RunError
-from auditcli.core.files import atomic_write
+from auditcli.core.files import atomic_write, refuse_existing
 from auditcli.core.terms import ColumnTerms
 from auditcli.log.draw_sources import DrawRequest, DrawSource
 from auditcli.log.entries import SIGNATURE_INTERVAL
 from auditcli.log.keys import Secret
 from auditcli.log.outline import Outline
+from auditcli.log.position import Position
 from auditcli.log.rounds import RoundWriter, opening
-from auditcli.log.tip import Tip
 
 Sink = Callable[[bytes], object]
 """Takes whole canonical lines, each with its newline."""
 
 
+def check_log_name(path: Path) -> None:
+    refuse_existing(path)
+    if path.suffix.lower() not in (".jsonl", ".ndjson", ".gz", ".zst", ".parquet"):
+        remedy = "End it in .jsonl, .jsonl.gz, .jsonl.zst or .parquet"
+        raise InputError("the name does not say how to store the log", remedy, str(path))
+
+
 @contextmanager
 def log_file(path: Path, columns: tuple[ColumnTerms, ...]) -> Iterator[Sink]:
     """A new file, in the container that its name asks for."""
+    check_log_name(path)
     suffix = path.suffix.lower()
-    if suffix not in (".jsonl", ".ndjson", ".gz", ".zst", ".parquet"):
-        remedy = "End it in .jsonl, .jsonl.gz, .jsonl.zst or .parquet"
-        raise InputError("the name does not say how to store the log", remedy, str(path))
     try:
         with atomic_write(path, overwrite=False) as stream:
             if suffix == ".parquet":
@@ -44,7 +49,7 @@ def log_file(path: Path, columns: tuple[ColumnTerms, ...]) -> Iterator[Sink]:
             else:
                 yield stream.write
     except OSError as error:
-        raise RunError(f"{path} cannot be written ({error.strerror})") from None
+        raise RunError(f"{path} cannot be written ({error.strerror}).") from None
 
 
 class _Unpublished:
@@ -56,7 +61,7 @@ class _Unpublished:
     def promise(self, request: DrawRequest | None) -> None:
         pass
 
-    def append(self, lines: list[bytes], tip: Tip, signer: Secret, *, unpromised: bool) -> None:
+    def append(self, lines: list[bytes], position: Position, signer: Secret, *, unpromised: bool) -> None:
         self._sink(b"\n".join([*lines, b""]))
 
 
@@ -71,9 +76,9 @@ def write_whole_log(
     sign_every: int = SIGNATURE_INTERVAL,
 ) -> Iterator[RoundWriter]:
     """A writer in bulk mode for a new file. `time` is that of round 0."""
-    line, tip = opening(outline, secret, source, time)
+    line, position = opening(outline, secret, source, time)
     with log_file(path, outline.columns) as sink:
         sink(line + b"\n")
-        writer = RoundWriter(_Unpublished(sink), tip, secret, source, None)
+        writer = RoundWriter(_Unpublished(sink), position, secret, source, None)
         with writer.bulk(sign_every):
             yield writer

@@ -16,8 +16,8 @@ from auditcli.log.draw_sources import DrawRequest, DrawSource, own_source
 from auditcli.log.entries import SIGNATURE_INTERVAL, Draw
 from auditcli.log.keys import Secret, write_public_key
 from auditcli.log.outline import Outline
+from auditcli.log.position import InForce
 from auditcli.log.rounds import RoundWriter
-from auditcli.log.tip import InForce
 from auditcli.log.whole_log import write_whole_log
 
 _START = 1_767_225_600_000

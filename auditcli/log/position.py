@@ -26,13 +26,16 @@ class InForce(msgspec.Struct, frozen=True):
         return self.terms.vrf is not None and self.terms.vrf.suite == hash_chain.SUITE
 
 
-class Tip(msgspec.Struct, frozen=True, gc=False):
+class Position(msgspec.Struct, frozen=True, gc=False):
     """The last entry."""
 
     round: int
     hash: str
     time: int
     in_force: InForce
+    state: str | None
+    weights: tuple[int, ...] | None
+    """Those of the latest draw."""
 
     @property
     def head(self) -> str:
@@ -44,13 +47,16 @@ def context_of(terms: Terms, prev: str | None, time: int) -> bytes:
     return sha256(msgspec.json.encode([terms.origin, terms.key, prev, time])).digest()
 
 
-def tip_at(entry: Entry, line: bytes, before: Tip | None) -> Tip:
-    """The tip once `entry`, whose canonical bytes are `line`, has followed `before`."""
+def position_at(entry: Entry, line: bytes, before: Position | None) -> Position:
+    """The position once `entry`, whose canonical bytes are `line`, has followed `before`."""
     digest, terms = sha256(line), entry.terms
     if terms is None:
         assert before, "round 0 declares terms"
-        return Tip(entry.round, digest.hexdigest(), entry.time, before.in_force)
-    keys = (terms.key,) if terms.vrf and terms.vrf.suite == hash_chain.SUITE else keys_of(terms)
-    used = tuple(dict.fromkeys((*(before.in_force.used_keys if before else ()), *keys)))
-    in_force = InForce(terms, entry.round, digest.digest(), context_of(terms, entry.prev, entry.time), used)
-    return Tip(entry.round, digest.hexdigest(), entry.time, in_force)
+        in_force = before.in_force
+    else:
+        keys = (terms.key,) if terms.vrf and terms.vrf.suite == hash_chain.SUITE else keys_of(terms)
+        used = tuple(dict.fromkeys((*(before.in_force.used_keys if before else ()), *keys)))
+        context = context_of(terms, entry.prev, entry.time)
+        in_force = InForce(terms, entry.round, digest.digest(), context, used)
+    weights = entry.draw.weights if entry.draw else before.weights if before else None
+    return Position(entry.round, digest.hexdigest(), entry.time, in_force, entry.state, weights)

@@ -1,0 +1,37 @@
+"""The `drawer` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from auditcli.core.errors import InputError
+
+
+def drawer(
+    state: Annotated[Path, typer.Option(metavar="FILE", help="The record of what this key has answered.")],
+    secret: Annotated[
+        Path | None, typer.Option(metavar="NAME.key", help="The key, from `log keygen`.")
+    ] = None,
+    first_round: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The round to answer first, while the state is empty.")
+    ] = 1,
+    print_head: Annotated[
+        bool, typer.Option("--print-head", help="Print the last head seen, for --head, and exit.")
+    ] = False,
+) -> None:
+    """Make a log's draws as a third party, so that its operator cannot retry them.
+
+    The writer starts this with --drawer COMMAND, usually through ssh. It answers rounds in order, repeats an
+    answer to the same request, and refuses any other. Use one key and one state for one log.
+    """
+    from auditcli.log.drawer import Drawer, last_head
+    from auditcli.log.keys import read_secret
+
+    if print_head:
+        typer.echo(last_head(state))
+    elif secret is None:
+        raise InputError("--secret or --print-head is needed", "Give one of them")
+    else:
+        Drawer(read_secret(secret, "--secret"), state, first_round).serve(sys.stdin.buffer, sys.stdout.buffer)
