@@ -68,7 +68,7 @@ def _probabilities(table: Batch, labels: Sequence[str]) -> Floats:
         cause = f"the probability of {quote(labels[column])} is {values[row, column]:g}"
         raise InputError(cause, "Give probabilities from 0 to 1 that sum to 1", table.place(row))
     totals: Floats = values.sum(axis=1)
-    for row in np.flatnonzero(np.abs(totals - 1) > _SUM_TOLERANCE):
+    for row in np.flatnonzero(np.abs(totals - 1) > _SUM_TOLERANCE).tolist():
         cause = f"the probabilities sum to {numbers(totals[row], 1)[0]}, not to 1"
         raise InputError(cause, "Correct them, or write more decimals", table.place(row))
     return values / totals[:, None]

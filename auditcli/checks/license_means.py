@@ -1,0 +1,217 @@
+"""The licence's rules on mean scores: `mean`, `worst-group`, `parity`, `impact-ratio`, `paired-parity`."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from auditcli.checks.license_rows import MOST_GROUPS, LicenseRows
+from auditcli.checks.license_terms import Judgement
+from auditcli.core.arrays import Floats
+from auditcli.core.batch import Batch
+from auditcli.core.errors import InputError
+from auditcli.core.results import CheckResult, Interval, Point, Verdict
+from auditcli.core.scope import Scope
+from auditcli.core.text import counted, listing, number, numbers, quote
+from auditcli.parameters.license import COMPARING, LicenseRules
+from auditcli.stats.groups import GroupSequences, Observations
+from auditcli.stats.requirements import LargestGap, LowestRatio, Requirement, WorstMean
+from auditcli.stats.sequence import Tally
+
+_STATISTICS = {
+    "mean": "mean score",
+    "worst-group": "worst group's mean score",
+    "parity": "largest gap between groups' means",
+    "impact-ratio": "lowest ratio of groups' means",
+    "paired-parity": "mean gap within a round",
+}
+_GROUPS_NAMED = 10
+
+
+def requirement_of(rules: LicenseRules) -> Requirement:
+    low, high = rules.range
+    terms: dict[str, Any] = {"threshold": rules.limit, "delta": rules.delta}
+    if rules.rule == "paired-parity":
+        return WorstMean(**terms, high=high - low, below=True, closed=True)
+    terms |= {"low": low, "high": high, "closed": rules.rule == "mean" or bool(rules.group)}
+    if rules.rule in COMPARING:
+        return LargestGap(**terms) if rules.rule == "parity" else LowestRatio(**terms)
+    return WorstMean(**terms, below=rules.below)
+
+
+class MeansRule:
+    def __init__(self, rules: LicenseRules, scope: Scope, rows: LicenseRows) -> None:
+        if rules.rule == "paired-parity" and not (scope.terms or scope.has("round")):
+            cause = "paired-parity compares groups within a round, and there is no 'round' column"
+            remedy = "Name the column that pairs rows with --column round=NAME, or use --rule parity"
+            raise InputError(cause, remedy, scope.source)
+        self._rules, self._source, self._rows = rules, scope.source, rows
+        self._requirement = requirement_of(rules)
+        self._by_group = rules.rule not in ("mean", "paired-parity")
+        self._sequences = GroupSequences()
+        self._observed = 0
+        self._counts = np.zeros(MOST_GROUPS, np.int64)
+        self._totals = np.zeros(MOST_GROUPS)
+
+    def update(self, batch: Batch) -> None:
+        groups, scores = self._rows.group_codes(batch), self._rows.scores(batch)
+        self._counts += np.bincount(groups, minlength=MOST_GROUPS)
+        self._totals += np.bincount(groups, scores, MOST_GROUPS)
+        if self._rules.rule == "mean":
+            groups = np.zeros_like(groups)
+        observed = Observations.of_rows(batch.row_rounds, groups, scores)
+        if self._rules.rule == "paired-parity":
+            observed = self._gaps(batch, observed)
+        self._observed += len(observed)
+        self._sequences.update(replace(observed, rounds=batch.rounds[observed.rounds]))
+
+    def judge(self) -> Judgement:
+        rules, requirement, shared = self._rules, self._requirement, self._sequences.shared
+        if rules.rule in COMPARING and len(self._rows.groups) < 2:
+            only = listing(self._rows.groups.names)
+            cause = f"the rule {rules.rule} needs two groups, and only the group {only} has scores"
+            raise InputError(
+                cause, "Name a column with several groups with --column group=NAME", self._source
+            )
+        if not self._observed:
+            reason = "No round holds both groups, so there is nothing to compare."
+            return Judgement(CheckResult(verdict=Verdict.INCONCLUSIVE, reason=reason), void=True)
+        rounds, tally = self._sequences.history()
+        lower, upper = requirement.bounds(tally, shared)
+        estimate = requirement.statistic(requirement.raw(tally.mean))
+        points = tuple(map(Point, rounds.tolist(), lower.tolist(), estimate.tolist(), upper.tolist()))
+        interval = Interval(
+            statistic=_STATISTICS[rules.rule],
+            lower=points[-1].lower,
+            estimate=points[-1].estimate,
+            upper=points[-1].upper,
+            delta=rules.delta,
+            threshold=rules.limit,
+            complies="below" if requirement.below else "above",
+        )
+        log_e_value = float(requirement.log_e_value(tally, shared)[-1])
+        verdict = self._verdict(interval, log_e_value)
+        dispute = self._dispute(interval) if log_e_value > 0 or verdict is Verdict.REJECT else None
+        result = CheckResult(
+            verdict=Verdict.INCONCLUSIVE if dispute else verdict,
+            reason=dispute or self._reason(verdict, interval, tally),
+            figures={"groups": self._group_table(tally)},
+            interval=interval,
+            trajectory=points,
+            notes=self._notes(),
+            parameters={"threshold": rules.limit},
+        )
+        return Judgement(result, log_e_value, void=dispute is not None)
+
+    def _gaps(self, batch: Batch, observed: Observations) -> Observations:
+        """The difference between the two groups in each round. A round that lacks one is a finding."""
+        if len(self._rows.groups) > 2:
+            cause = f"paired-parity compares two groups, and there are {listing(self._rows.groups.names)}"
+            raise InputError(cause, "Pick two with --group, or use --rule parity", self._source)
+        paired = np.bincount(observed.rounds)[observed.rounds] == 2
+        names, alone = self._rows.groups.names, np.flatnonzero(~paired)
+        findings = (
+            batch.round_finding(
+                "missing", round, f"group {quote(names[group])} has no other to be paired with"
+            )
+            for round, group in zip(observed.rounds[alone], observed.groups[alone], strict=True)
+        )
+        self._rows.findings.extend({"missing": len(alone)}, findings)
+        rounds, scores = observed.rounds[paired][::2], observed.scores[paired]
+        return Observations(rounds, np.zeros_like(rounds), np.abs(scores[::2] - scores[1::2]))
+
+    def _verdict(self, interval: Interval, log_e_value: float) -> Verdict:
+        if log_e_value >= -math.log(interval.delta):
+            return Verdict.CERTIFY
+        above, below = interval.lower > interval.threshold, interval.upper < interval.threshold
+        return Verdict.REJECT if (above if self._requirement.below else below) else Verdict.INCONCLUSIVE
+
+    def _dispute(self, interval: Interval) -> str | None:
+        """Words for a verdict that rests on how rows were packed into rounds, which a provider can choose."""
+        if self._rules.rule == "paired-parity" or self._observed == self._rows.count:
+            return None
+        requirement = self._requirement
+        means = (
+            self._row_means() if self._by_group else self._raw(self._totals.sum()[None] / self._rows.count)
+        )
+        by_row = float(requirement.statistic(means))
+        if requirement.complies(by_row) == requirement.complies(interval.estimate):
+            return None
+        by_round, rows, threshold = numbers(interval.estimate, by_row, interval.threshold)
+        return (
+            f"The {interval.statistic} is {by_round} with rounds weighed equally and {rows} with rows weighed"
+            f" equally, which lie on opposite sides of the threshold {threshold}."
+        )
+
+    def _reason(self, verdict: Verdict, interval: Interval, tally: Tally) -> str:
+        lower, upper, threshold = numbers(interval.lower, interval.upper, interval.threshold)
+        subject, demand = f"The {interval.statistic} is", f"{interval.complies} {threshold}"
+        at_least, at_most = f"at least {lower}", f"at most {upper}"
+        worst, best = (at_most, at_least) if self._requirement.below else (at_least, at_most)
+        if verdict is Verdict.CERTIFY:
+            return f"{subject} {worst}, which is {demand} as required."
+        if verdict is Verdict.REJECT:
+            return f"{subject} {best}, and must be {demand}{self._culprits(tally)}."
+        lack = self._too_small(tally)
+        return f"{subject} between {lower} and {upper}, and must be {demand}; {lack} to decide."
+
+    def _culprits(self, tally: Tally) -> str:
+        if not self._by_group:
+            return ""
+        names, means = self._rows.groups.names, self._row_means()
+        groups = self._requirement.culprits(*self._own_bounds(tally))
+        return "; " + " and ".join(
+            f"{quote(names[group])} averages {number(means[group])}" for group in groups
+        )
+
+    def _too_small(self, tally: Tally) -> str:
+        counts, names = tally.count[-1], self._rows.groups.names
+        unit = "row" if self._observed == self._rows.count else "round"
+        if not self._by_group:
+            return f"{counted(self._observed, unit)} {'is' if self._observed == 1 else 'are'} too few"
+        small = sorted(np.flatnonzero(self._requirement.too_small(*self._own_bounds(tally))), key=counts.item)
+        named = [f"{quote(names[group])} ({counted(int(counts[group]), unit)})" for group in small]
+        if len(named) > _GROUPS_NAMED:
+            named[_GROUPS_NAMED:] = [f"and {len(named) - _GROUPS_NAMED:,} more"]
+        return (
+            f"group {named[0]} is too small"
+            if len(named) == 1
+            else f"groups {', '.join(named)} are too small"
+        )
+
+    def _own_bounds(self, tally: Tally) -> tuple[Floats, Floats]:
+        lower, upper = self._requirement.group_bounds(tally, self._rules.delta)
+        return lower[-1], upper[-1]
+
+    def _raw(self, scaled: Floats) -> Floats:
+        low, high = self._rules.range
+        return low + (high - low) * scaled
+
+    def _row_means(self) -> Floats:
+        groups = len(self._rows.groups)
+        return self._raw(self._totals[:groups] / self._counts[:groups])
+
+    def _group_table(self, tally: Tally) -> list[dict[str, Any]]:
+        """Worst first. Counts and means are of rows, as an auditor would take them from the table."""
+        means, sign = self._row_means().tolist(), -1 if self._rules.below else 1
+        best = sign * max((sign * mean for mean in means), default=0)
+        table = []
+        for group, (name, mean) in enumerate(zip(self._rows.groups.names, means, strict=True)):
+            ratio = mean / best if best > 0 and min(means) >= 0 else None
+            table.append({"group": name, "count": int(self._counts[group]), "mean": mean, "ratio": ratio})
+            if self._by_group and self._observed != self._rows.count:
+                round_mean = float(self._raw(tally.mean[-1, group]))
+                table[-1] |= {"rounds": int(tally.count[-1, group]), "mean_of_rounds": round_mean}
+        return sorted(table, key=lambda row: (sign * row["mean"], row["group"]))
+
+    def _notes(self) -> tuple[str, ...]:
+        notes = [f"Each end of the interval is wrong with a chance of at most {self._rules.delta:g}."]
+        if self._observed != self._rows.count:
+            notes.append(
+                f"Rows of one round may share a shock, so {counted(self._rows.count, 'row')} count as"
+                f" {counted(self._observed, 'observation')}."
+            )
+        if self._rules.rule == "paired-parity":
+            notes.append("Noise alone makes gaps within a round: two fair groups at rate 0.5 score 0.5.")
+        return tuple(notes)

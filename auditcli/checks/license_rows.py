@@ -1,0 +1,122 @@
+"""The rows that a licence is judged on: those of the chosen groups, as labels or as scores."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from auditcli.checks.base import record_blanks
+from auditcli.core.arrays import Floats, Ints
+from auditcli.core.batch import Batch
+from auditcli.core.columns import Labels, Vocabulary
+from auditcli.core.errors import InputError
+from auditcli.core.scope import Scope
+from auditcli.core.text import listing, numbers, quote
+from auditcli.parameters.license import LicenseRules
+
+MOST_GROUPS = 1000
+_VALUES_SHOWN = 12
+_TEXT_REMEDY = "If outcomes are labels, name those that score 1 with --positive LABEL"
+
+
+class _Wanted:
+    """The values given to an option, those that no row has held yet, and a few that rows have."""
+
+    def __init__(self, option: str, values: Sequence[str], column: str) -> None:
+        self.option, self._column = option, column
+        self._unmet = set(values)
+        self._seen: list[str] = []
+
+    def look_in(self, batch: Batch) -> None:
+        if self._unmet:
+            labels = batch.labels(self._column)
+            names = [labels.names[code] for code in labels.in_use().tolist()]
+            self._unmet.difference_update(names)
+            self._seen = list(islice(dict.fromkeys(self._seen + names), _VALUES_SHOWN + 1))
+
+    def unmatched(self) -> str | None:
+        if not (self._unmet and self._seen):
+            return None
+        value, seen = quote(min(self._unmet)), listing(self._seen, _VALUES_SHOWN)
+        return (
+            f"{self.option} {value} matches no row of column {quote(self._column)}, whose values are {seen}"
+        )
+
+
+class LicenseRows:
+    def __init__(self, rules: LicenseRules, scope: Scope) -> None:
+        self._rules, self._scope = rules, scope
+        self._numeric = not (rules.positive or rules.rule == "credal")
+        self.outcome = scope.require("outcome")
+        if self._numeric:
+            try:
+                scope.require("outcome", numeric=True)
+            except InputError as error:
+                raise InputError(error.cause, _TEXT_REMEDY, error.place) from None
+        grouped = rules.group or rules.rule not in ("mean", "credal")
+        self._group = scope.require("group") if grouped else None
+        self._wanted = [_Wanted("--positive", rules.positive, self.outcome)]
+        if self._group:
+            self._wanted.append(_Wanted("--group", rules.group, self._group))
+        self.groups = Vocabulary()
+        self.findings = scope.findings()
+        self.count = 0
+
+    def select(self, batch: Batch) -> Batch:
+        """The complete rows of the chosen groups. A row with a blank is a finding."""
+        for wanted in self._wanted:
+            wanted.look_in(batch)
+        blanks = {}
+        if self._group:
+            groups = batch.labels(self._group)
+            if self._rules.group:  # a row of no group might belong to a chosen one
+                batch = batch.keep_rows(groups.among(self._rules.group) | ~groups.present)
+            blanks[self._group] = ~batch.labels(self._group).present
+        blanks[self.outcome] = (
+            np.isnan(self._numbers(batch)) if self._numeric else ~self.labels(batch).present
+        )
+        batch = batch.keep_rows(record_blanks(self.findings, batch, blanks))
+        self.count += batch.row_count
+        return batch
+
+    def labels(self, batch: Batch) -> Labels:
+        return batch.labels(self.outcome)
+
+    def scores(self, batch: Batch) -> Floats:
+        """Of selected rows, scaled from the declared range to [0, 1]."""
+        if self._rules.positive:
+            return self.labels(batch).among(self._rules.positive).astype(np.float64)
+        scores, (low, high) = self._numbers(batch), self._rules.range
+        for row in np.flatnonzero((scores < low) | (scores > high))[:1].tolist():
+            score, *ends = numbers(scores[row], low, high)
+            cause = (
+                f"the score {score} in column {quote(self.outcome)} is outside the range {' to '.join(ends)}"
+            )
+            raise InputError(cause, "Declare the scores' range with --range LO HI", batch.place(row))
+        return (scores - low) / (high - low)
+
+    def group_codes(self, batch: Batch) -> Ints:
+        """Of selected rows, as positions in `groups`. All 0 if the rule does not look at groups."""
+        if self._group is None:
+            return np.zeros(batch.row_count, np.int64)
+        codes = self.groups.encode(batch.labels(self._group))
+        if len(self.groups) > MOST_GROUPS:
+            cause = f"column {quote(self._group)} holds more than the limit of {MOST_GROUPS:,} groups"
+            remedy = "Pick some with --group, or name a coarser column with --column group=NAME"
+            raise InputError(cause, remedy, batch.place(int(codes.argmax())))
+        return codes
+
+    def unmatched(self) -> str | None:
+        """Words for a `--positive` or `--group` that a signed log may yet match. A table never will."""
+        for wanted in self._wanted:
+            if words := wanted.unmatched():
+                if self._scope.terms is None:
+                    raise InputError(words, f"Give {wanted.option} one of them", self._scope.source)
+                return words
+        return None
+
+    def _numbers(self, batch: Batch) -> Floats:
+        try:
+            return batch.floats(self.outcome)
+        except InputError as error:
+            raise InputError(error.cause, f"{error.remedy}. {_TEXT_REMEDY}", error.place) from None

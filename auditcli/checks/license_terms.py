@@ -1,0 +1,41 @@
+"""What the licence's rules, and `license-design`, have in common."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from auditcli.core.arrays import Floats
+from auditcli.core.results import CheckResult, Verdict
+
+_AMPLE_CAP = Decimal("2.72")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What a rule makes of the complete rows."""
+
+    result: CheckResult
+    log_e_value: float = 0.0
+    void: bool = False
+    """Whether the e-value must not earn a licence."""
+
+
+def cap_notes(fee: Decimal, cap: Decimal) -> tuple[str, ...]:
+    """A capped likelihood ratio is sure to favour every compliant type only if the cap is e times the fee."""
+    if cap >= _AMPLE_CAP * fee:
+        return ()
+    return (
+        f"The cap is below {_AMPLE_CAP} times the fee, so a licence that pays the likelihood ratio cannot be"
+        " relied on to attract every compliant provider.",
+    )
+
+
+def mixture_rejection(weights: Floats) -> CheckResult:
+    """For a declared type that the prohibited distributions, numbered from 1, mix to with these weights."""
+    mixture = [
+        {"distribution": row, "weight": weight} for row, weight in enumerate(weights.tolist(), 1) if weight
+    ]
+    return CheckResult(
+        verdict=Verdict.REJECT,
+        reason="The declared distribution is a mixture of prohibited ones, so it cannot earn a licence.",
+        figures={"mixture": mixture},
+    )
