@@ -101,7 +101,7 @@ def _batches(file: InputFile, raw: Any, metadata: Any, size: int) -> Iterator[An
         ):
             raise too_long(file.name)
         stored = sum(max(leaf.total_uncompressed_size, 8 * leaf.num_values) for leaf in leaves)
-        packed = [leaf.path_in_schema for leaf in leaves if leaf.has_dictionary_page]
+        packed = [position for position, leaf in enumerate(leaves) if leaf.has_dictionary_page]
         table = pq.ParquetFile(
             raw, metadata=metadata, read_dictionary=packed, buffer_size=_BATCH_BYTES, pre_buffer=False
         )

@@ -1,0 +1,43 @@
+"""Running the verifier on files that a test has written."""
+
+from dataclasses import dataclass
+
+from auditcli.core.results import CheckResult, LogSummary
+from auditcli.core.streams import InputFile
+from auditcli.log import containers
+from auditcli.parameters.trust import TrustOptions
+from auditcli.pipeline import signed
+
+
+@dataclass
+class Verified:
+    log: LogSummary
+    result: CheckResult
+    batches: list
+
+    @property
+    def failure(self):
+        """The first bad round, or None if the log is not broken."""
+        return self.result.figures["first_bad_round"] if self.log.integrity == "broken" else None
+
+    @property
+    def rounds(self):
+        return [number for batch in self.batches for number in batch.rounds.tolist()]
+
+
+def open_log(paths, key, **options):
+    files = [InputFile.at(path) for path in (paths if isinstance(paths, list) else [paths])]
+    return signed.SignedLog(files, TrustOptions(**{"key": key, "jobs": 1, **options}))
+
+
+def verify(paths, key, columns=(), **options):
+    log = open_log(paths, key, **options)
+    batches = list(log.batches(columns))
+    return Verified(*log.conclude(), batches)
+
+
+def use_chunks_of(monkeypatch, size):
+    """Put chunk borders all over a small log."""
+    monkeypatch.setattr(signed, "CHUNK_BYTES", size)
+    monkeypatch.setattr(signed, "CURVE_CHUNK_BYTES", size)
+    monkeypatch.setattr(containers, "GLANCE_BYTES", size)
