@@ -77,8 +77,9 @@ class OffPolicyRules(CheckParameters):
         if self.method == "hoeffding" and self.max_weight is None and self.min_propensity is None:
             remedy = "Declare it with --max-weight or --min-propensity, before looking at the data"
             raise InputError("--method hoeffding needs the largest weight", remedy)
-        if self.estimator == "dr" and self.episode > 1:
-            raise InputError("episodes have no doubly robust score", "Leave out --estimator dr")
+        if self.estimator == "dr" and (self.episode > 1 or self.method == "hoeffding"):
+            other = "--episode" if self.episode > 1 else "--method hoeffding"
+            raise InputError(f"{other} has no doubly robust score", "Leave out --estimator dr")
         self._validate_metric()
 
     @property

@@ -1,0 +1,72 @@
+"""A prediction of the reward of each contract in each state, from earlier rounds only.
+
+A better model narrows the doubly robust interval. No model, however wrong, makes it invalid.
+"""
+
+import numpy as np
+
+from auditcli.core.arrays import Floats, Ints
+
+MOST_STATES = 2**14
+_MOST_CELLS = 2**18
+_MEMORY = 256
+"""A cell's past weighs as this many rewards at most, so that its mean follows a drift."""
+_SHORTEST_WAIT, _LONGEST_WAIT = 16, 1024
+
+
+class RewardModel:
+    """Means per state and contract, shrunk towards the sum of a state's effect and a contract's mean.
+
+    It is refitted after fixed numbers of rounds, so batching has no effect. Row 0 is shared by rounds without
+    a state and by states that came too late for a row of their own, so memory is bounded.
+    """
+
+    def __init__(self) -> None:
+        self._counts: Floats = np.zeros((1, 0))
+        self._totals: Floats = np.zeros((1, 0))
+        self._means: Floats = np.zeros((2, 0))
+        """The last row is for states that were unknown at the last fit."""
+        self._rounds = 0
+        self._next_fit = _SHORTEST_WAIT
+
+    def predict_then_learn(self, states: Ints, drawn: Ints, rewards: Floats, contracts: int) -> Floats:
+        """Rounds by contracts. States are numbered as they first appear, or -1. An unknown reward is NaN."""
+        most_rows = min(MOST_STATES, max(_MOST_CELLS // contracts, 1))
+        rows = np.where(states + 1 < most_rows, states + 1, 0)
+        self._resize(min(max(len(self._counts), int(rows.max()) + 1), most_rows), contracts)
+        known = np.isfinite(rewards).astype(np.float64)
+        rewards = np.nan_to_num(rewards)
+        predictions = np.empty((len(rows), contracts))
+        start = 0
+        while start < len(rows):
+            part = slice(start, min(start + self._next_fit - self._rounds, len(rows)))
+            predictions[part] = self._means[np.minimum(rows[part], len(self._means) - 1)]
+            np.add.at(self._counts, (rows[part], drawn[part]), known[part])
+            np.add.at(self._totals, (rows[part], drawn[part]), rewards[part])
+            self._rounds += part.stop - start
+            start = part.stop
+            if self._rounds == self._next_fit:
+                self._fit()
+        return predictions
+
+    def _resize(self, rows: int, contracts: int) -> None:
+        added = contracts - self._counts.shape[1]
+        if added:
+            kept = np.vstack((self._means[:-1][:rows], self._means[-1]))
+            self._means = np.pad(kept, ((0, 0), (0, added)), constant_values=0.5)
+        if (rows, contracts) != self._counts.shape:
+            padding = (0, max(rows - len(self._counts), 0)), (0, added)
+            self._counts = np.pad(self._counts[:rows], padding)
+            self._totals = np.pad(self._totals[:rows], padding)
+
+    def _fit(self) -> None:
+        fading = _MEMORY / np.maximum(self._counts, _MEMORY)
+        self._counts *= fading
+        self._totals *= fading
+        counts, totals = self._counts, self._totals
+        overall = (totals.sum() + 0.5) / (counts.sum() + 1)
+        of_contract = (totals.sum(axis=0) + overall) / (counts.sum(axis=0) + 1)
+        of_state = (totals.sum(axis=1) - counts @ of_contract) / (counts.sum(axis=1) + 1)
+        prior = np.clip(of_state[:, None] + of_contract, 0, 1)
+        self._means = np.vstack(((totals + prior) / (counts + 1), of_contract)).clip(0, 1)
+        self._next_fit += min(max(self._rounds // 4, _SHORTEST_WAIT), _LONGEST_WAIT)
