@@ -17,7 +17,7 @@ from auditcli.core import money
 from auditcli.core.batch import Batch, Draws
 from auditcli.core.columns import Amounts, Labels
 from auditcli.core.scope import Scope
-from auditcli.pipeline.audit import start_check
+from auditcli.pipeline.reading import start_check
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_logs"

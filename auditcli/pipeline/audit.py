@@ -1,25 +1,20 @@
 """One pass over a log that feeds every check, and the report that comes of it."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from auditcli.checks.base import Check
-from auditcli.core.batch import Batch
 from auditcli.core.errors import InputError, Reread
 from auditcli.core.progress import Progress, silent
 from auditcli.core.results import CheckResult, Integrity, LogSummary, Report, Verdict
-from auditcli.core.scope import Scope
 from auditcli.core.streams import InputFile
 from auditcli.core.terms import Terms
-from auditcli.parameters.base import CheckParameters, flag, pairs
+from auditcli.parameters.base import CheckParameters, flag
 from auditcli.parameters.inputs import ROLES, InputOptions, roles_of
-from auditcli.parameters.registry import CHECKS, load
 from auditcli.pipeline.inputs import input_files
-from auditcli.pipeline.selection import Selection
+from auditcli.pipeline.reading import Reading, doubted
 
 if TYPE_CHECKING:
     from auditcli.tables.table import Table
@@ -58,9 +53,8 @@ class Audit:
         self._refuse_signed_options(f"{names[0]} is a plain table")
         while True:
             with suppress(Reread):  # the table has learned better, and allows this only a few times
-                reading = _Reading(self, self._scope(names[0], table.header))
-                round_column = replace(reading.scope, used=set()).optional("round")
-                reading.feed(table.batches(reading.scope.used, round_column, self.progress))
+                reading = self._reading(names[0], table.header)
+                reading.feed(table.batches(reading.columns, reading.round_column, self.progress))
                 break
         if unmatched := reading.selection.unmatched():
             raise InputError(unmatched, "Give --where one of them", names[0])
@@ -79,34 +73,28 @@ class Audit:
         from auditcli.pipeline.signed import SignedLog
 
         log = SignedLog(files, self.options, keep_all_findings=self.keep_all_findings)
-        reading = None
-        if log.terms:
-            if "round" in roles_of(self.options.column):
-                raise InputError(
-                    "a signed log numbers its own rounds", "Leave out --column round=...", files[0].name
-                )
-            declared = [column.name for column in log.terms.columns]
-            of_rounds = ("state", "contract") if log.terms.vrf else ("state",)
-            header = declared + [name for name in of_rounds if name not in declared]
-            reading = _Reading(self, self._scope(files[0].name, header, log.terms))
-            reading.feed(log.batches(reading.scope.used.intersection(declared), self.progress))
+        reading = self._reading(files[0].name, log.terms) if log.terms else None
+        if reading:
+            reading.feed(log.batches(reading.columns, self.progress))
         summary, chain = log.conclude()
         name = next((name for name, rules in self.checks if rules.check == _CHAIN), _CHAIN)
         chain = replace(chain, name=name, check=_CHAIN)
         if reading is None or summary.integrity is Integrity.BROKEN:
             return Report(log=summary, checks=(chain,), options=self._given())
 
-        doubt = reading.selection.unmatched()
-        results = [_doubted(result, doubt) for result in reading.results()]
-        if chain.verdict is not Verdict.CERTIFY:
-            results = [_doubted(result, "the log itself is not certified") for result in results]
+        doubt = None if chain.verdict is Verdict.CERTIFY else "the log itself is not certified"
+        results = [doubted(result, doubt) for result in reading.results()]
+        notes = []
         if self.evidence and summary.head:
             from auditcli.pipeline.evidence import write_evidence
 
-            write_evidence(files, summary.head, _violating_rounds(results), self.evidence)
+            rounds = _violating_rounds(results)
+            write_evidence(files, summary.head, rounds, self.evidence)
+            notes = [f"The evidence is in {self.evidence}." if rounds else "No evidence was due, or written."]
         return Report(
             log=replace(summary, selection=reading.selection.summary()),
             checks=(chain, *results),
+            notes=tuple(notes),
             options=self._given(),
         )
 
@@ -115,7 +103,7 @@ class Audit:
             if rules.log == "required":
                 raise InputError(f"{name} needs a log", "Name a file or a folder of segments")
         self._refuse_signed_options("no log is given", "key", "column", "where", "since", "until")
-        return Report(log=None, checks=_Reading(self, self._scope(None, ())).results())
+        return Report(log=None, checks=self._reading(None, ()).results())
 
     def _given(self) -> dict[str, Any]:
         unused = {**InputOptions().as_dict(), "jobs": self.options.jobs, "scheduler": self.options.scheduler}
@@ -131,77 +119,11 @@ class Audit:
                 f"{given[0]} cannot apply, since {but}", "Leave it out, or give a signed log and --key"
             )
 
-    def _scope(self, source: str | None, header: Sequence[str], terms: Terms | None = None) -> Scope:
-        scope = Scope(
-            source=source,
-            header=header,
-            terms=terms,
-            roles=roles_of(self.options.column),
-            filtered=[name for name, _ in pairs(self.options.where, "--where", "NAME=VALUE")],
-            keep_all_findings=self.keep_all_findings or self.evidence is not None,
-            read_table=partial(_read_side_table, self.options),
-        )
-        for role in scope.roles:  # a mistyped column is an error even if no check asks for its role
-            replace(scope, used=set(), intersections={}).require(role)
-        return scope
-
-
-class _Reading:
-    """Fresh checks, and one reading of the log into them."""
-
-    def __init__(self, audit: Audit, scope: Scope) -> None:
-        self.scope = scope
-        self.selection = Selection(audit.options, scope)
-        self.rounds = self.rows = 0
-        self._checks = [(name, rules, start_check(rules, scope)) for name, rules in audit.checks]
-
-    def feed(self, batches: Generator[Batch, None, None]) -> None:
-        with closing(batches):
-            for batch in batches:
-                self.rounds += len(batch.rounds)
-                self.rows += batch.row_count
-                kept = self.selection.apply(batch)
-                for _, rules, check in self._checks:
-                    if check and rules.log != "none" and len(kept.rounds):
-                        check.update(kept)
-
-    def results(self, chain: CheckResult | None = None) -> tuple[CheckResult, ...]:
-        """Each check's result. `chain` stands for `verify-chain`, which without it is left out."""
-        results = []
-        for name, rules, check in self._checks:
-            if result := check.result() if check else chain:
-                if self.scope.source and rules.log != "none" and not self.selection.rounds:
-                    result = _doubted(result, "there are no rounds to check")
-                parameters = {**rules.as_dict(), **result.parameters}
-                results.append(replace(result, name=name, check=rules.check, parameters=parameters))
-        return tuple(results)
-
-
-def start_check(rules: CheckParameters, scope: Scope) -> Check | None:
-    """The check that these parameters describe. None for `verify-chain`, which the log itself answers."""
-    runner = CHECKS[rules.check][1]
-    return load("checks", rules.check, runner)(rules, scope) if runner else None
-
-
-def _doubted(result: CheckResult, doubt: str | None) -> CheckResult:
-    """Withhold a certificate. A rejection stands, since it rests on signed entries alone."""
-    if doubt is None or result.verdict is Verdict.REJECT:
-        return result
-    reason = (
-        f"{result.reason.removesuffix('.')}, but {doubt}."
-        if result.verdict is Verdict.CERTIFY
-        else result.reason
-    )
-    notes = result.notes if result.verdict is Verdict.CERTIFY else (*result.notes, f"Also, {doubt}.")
-    return replace(result, verdict=Verdict.INCONCLUSIVE, reason=reason, notes=notes)
+    def _reading(self, source: str | None, header: Sequence[str] | Terms) -> Reading:
+        keep_all = self.keep_all_findings or self.evidence is not None
+        return Reading(self.checks, self.options, source, header, keep_all)
 
 
 def _violating_rounds(results: Iterable[CheckResult]) -> list[int]:
     findings = (finding for result in results if result.check == "check-ll" for finding in result.findings)
     return sorted({finding.round for finding in findings if finding.round and finding.kind != "missing"})
-
-
-def _read_side_table(options: InputOptions, path: Path) -> Batch:
-    from auditcli.tables.table import read_whole
-
-    return read_whole(path, options)

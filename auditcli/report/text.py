@@ -23,14 +23,14 @@ _ASCII = str.maketrans("─━│●", "-=|o")
 
 def print_text(report: Report, console: Console) -> None:
     page = _Page(console)
-    deciding = report.deciding
-    several = len([check for check in report.checks if check.check != "verify-chain"]) > 1
-    page.verdict(report.verdict, f"{deciding.name}: {deciding.reason}" if several else deciding.reason)
-    page.details(deciding, report.log)
+    headline = wording.headline(report)
+    page.verdict(report.verdict, headline)
+    leading = report.deciding if printable(report.deciding.reason) in headline else None
+    if leading:
+        page.details(leading, report.log)
     for check in sorted(report.checks, key=lambda check: check.check == "verify-chain"):
-        if check is not deciding:
-            page.blank()
-            page.verdict(check.verdict, f"{check.name}: {check.reason}", leading=False)
+        if check is not leading:
+            page.further_verdict(check)
             page.details(check, report.log, brief=check.check == "verify-chain")
     if report.log:
         page.heading("Log")
@@ -76,11 +76,15 @@ class _Page:
             self._lines.append(lead + line)
             lead = Text(" " * hang)
 
-    def verdict(self, verdict: Verdict, reason: str, leading: bool = True) -> None:
-        word = verdict.value.upper() if leading else verdict.value
+    def verdict(self, verdict: Verdict, reason: str) -> None:
         self.wrapped(
-            Text.assemble((word, f"bold {_COLOURS[verdict]}"), "  "), reason, "bold" if leading else ""
+            Text.assemble((verdict.value.upper(), f"bold {_COLOURS[verdict]}"), "  "), reason, "bold"
         )
+
+    def further_verdict(self, check: CheckResult) -> None:
+        self.heading(f"{check.name}: {check.verdict.value}")
+        self._lines[-1].highlight_regex(f"{check.verdict.value}$", _COLOURS[check.verdict])
+        self.wrapped(Text(" " * _INDENT), check.reason)
 
     def details(self, check: CheckResult, log: LogSummary | None, brief: bool = False) -> None:
         if check.interval:

@@ -1,11 +1,11 @@
 """The words for figures, places and logs that every human-readable format shares."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
+from decimal import ROUND_UP, Context, Decimal
 from typing import Any
 
 from auditcli.core.findings import Finding
-from auditcli.core.results import Interval, LogSummary
+from auditcli.core.results import Interval, LogSummary, Report, Verdict
 from auditcli.core.text import counted, number, printable
 
 
@@ -47,7 +47,20 @@ def split_figures(
 
 
 def interval_title(interval: Interval) -> str:
-    return f"{printable(interval.statistic)}, {100 * (1 - interval.delta):.10g}% anytime-valid interval"
+    """The confidence is rounded down, to two digits of delta."""
+    confidence = 100 - 100 * Context(2, ROUND_UP).create_decimal(f"{interval.delta:.12g}")
+    statistic = printable(interval.statistic)
+    return f"{statistic[:1].upper()}{statistic[1:]}, {confidence.normalize():f}% anytime-valid interval"
+
+
+def headline(report: Report) -> str:
+    """The reason for the verdict. Among several checks, it names the one that decided."""
+    deciding = report.deciding
+    if len([check for check in report.checks if not check.check.startswith("verify-")]) < 2:
+        return printable(deciding.reason)
+    if report.verdict is Verdict.CERTIFY:
+        return f"All {len(report.checks)} checks certify."
+    return printable(f"{deciding.name}: {deciding.reason}")
 
 
 def finding_place(finding: Finding, log: LogSummary | None) -> str:
@@ -67,7 +80,7 @@ def log_facts(log: LogSummary) -> list[tuple[str, str]]:
     facts = [
         ("file", log.files[0] + others),
         ("origin", log.origin),
-        ("integrity", log.integrity.value),
+        ("status", log.integrity.value),
         ("size", f"{counted(log.rounds, 'round')}, {counted(log.rows, 'row')}"),
         ("head", log.head),
     ]
