@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from auditcli.core.errors import InputError
 from auditcli.core.results import Report
 from auditcli.parameters.base import CheckParameters, declared, refuse_unknown
 from auditcli.parameters.inputs import InputOptions
@@ -74,6 +75,8 @@ def _run(audit: Audit, log: Log) -> Report:
         return audit.run([Path(log)])
     if log is None or isinstance(log, Sequence):
         return audit.run([Path(path) for path in log or ()])
+    if audit.options.key is not None:
+        raise InputError("--key cannot apply, since a table in memory is not signed", "Give the log's path")
     import pyarrow
 
     from auditcli.tables.table import Table

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
 from auditcli.core.errors import InputError
 from auditcli.core.results import Report
-from auditcli.core.text import counted, number, quote
+from auditcli.core.text import number, quote
 from auditcli.parameters.base import (
     CheckParameters,
     Delta,
@@ -82,6 +83,8 @@ def load_plan(path: Path, overrides: Mapping[str, Any], paths: Sequence[Path] = 
             )
 
     with _within(f"{path}, [log]", but=[flag(name) for name in overrides]):
+        if "delta" in log:
+            raise InputError("'delta' belongs to the whole plan", "Move it to the first line, above [log]")
         source, planned = _split(log, _Source, InputOptions, path.parent)
         options = InputOptions.build({**planned, **overrides})
         logs = tuple(paths) or _Source.build(source).paths
@@ -138,6 +141,7 @@ def _read_document(path: Path) -> tuple[dict[str, Any], str]:
 
 def _read_check(table: Mapping[str, Any], folder: Path) -> tuple[str, _Heading, CheckParameters]:
     if "check" not in table:
+        refuse_unknown(get_close_matches("check", table), ["check"])
         raise InputError("it does not say which check it is", 'Add a line such as check = "check-ll"')
     rules_class = parameters_class(str(table["check"]))
     for each in declared(InputOptions):
@@ -193,9 +197,10 @@ def _share_delta(
 
 
 def _notes(checks: Mapping[str, Any], statistical: Sequence[str], replaced: Sequence[str]) -> Iterator[str]:
-    if len(statistical) > 1:
+    if statistical:
+        shares = ", ".join(f"{quote(name)} {number(checks[name].delta)}" for name in statistical)
         total = number(sum(checks[name].delta for name in statistical))
-        yield f"The deltas of the plan's {counted(len(statistical), 'statistical check')} add up to {total}."
+        yield f"The chance of error, delta, is {total} for the whole plan: {shares}."
     if sum(rules.check == "license" for rules in checks.values()) > 1:
         yield _SEVERAL_LICENCES
     if replaced:

@@ -50,16 +50,18 @@ def chart(title: str, caption: str, draw: Callable[["Axes"], object], *, wide: b
     """A chart of the page's width, or of half of it."""
     import matplotlib.style
     from matplotlib.figure import Figure
-    from matplotlib.ticker import NullFormatter, StrMethodFormatter
+    from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
     image = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, not matplotlib
-        figure = Figure(figsize=(7.2, 2.5) if wide else (3.5, 2.6), layout="constrained")
+        figure = Figure(figsize=(7.2, 2.4) if wide else (3.5, 2.2), layout="constrained")
         axes = figure.add_subplot()
         draw(axes)
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() == "log":  # whose own labels are written as mathematics
+                low, high = sorted(axis.get_view_interval())
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
                 axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
                 axis.set_minor_formatter(NullFormatter())
         figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

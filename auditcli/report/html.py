@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from auditcli.core.results import CheckResult, Report
-from auditcli.report import basis, page, plots, summary
+from auditcli.report import basis, page, plots, summary, wording
 from auditcli.report.files import NoVerdict
 
 _MOST_FINDINGS = 25
-_MOST_ROWS = 20
+_MOST_ROWS = 25
 
 
 def render(report: Report | NoVerdict) -> Iterator[str]:
@@ -21,7 +21,7 @@ def render(report: Report | NoVerdict) -> Iterator[str]:
         title=f"Audit of {subject}: {report.verdict}",
         subject=subject,
         report=report,
-        headline=summary.headline(report),
+        headline=wording.headline(report),
         basis=basis.basis_of(report),
         identity=summary.identity(report),
         command=basis.rerun_command(report),

@@ -23,7 +23,7 @@ def render(report: Report | NoVerdict) -> Iterator[str]:
 
 def _blocks(report: Report) -> Iterator[str]:
     yield f"# Audit: {report.verdict.upper()}"
-    yield f"**{_plain(summary.headline(report))}**"
+    yield f"**{_plain(wording.headline(report))}**"
     yield _table(
         ("Check", "Verdict", "Reason"), [(check.name, check.verdict, check.reason) for check in report.checks]
     )

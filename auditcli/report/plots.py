@@ -22,7 +22,7 @@ def charts_of(check: CheckResult) -> Iterator[Chart]:
     figures = check.figures
     if check.interval and check.trajectory:
         side = check.interval.complies
-        caption = f"The band is the interval after each round. To certify, it must end {side} the threshold."
+        caption = f"To certify, the shaded interval must end {side} the threshold."
         yield chart("The interval over time", caption, partial(_interval, check.interval, check.trajectory))
     if check.check == "cs-fairness":
         if figures.get("groups"):
@@ -32,28 +32,28 @@ def charts_of(check: CheckResult) -> Iterator[Chart]:
             yield chart("Lorenz curve", caption, partial(_lorenz, check.curves["lorenz"]), wide=False)
     elif check.check == "license":
         if figures.get("license") is not None:
-            caption = "It pays the provider only if it is worth more than the fee."
+            caption = "It pays only if it exceeds the fee."
             yield chart("The licence", caption, partial(_licence, figures), wide=False)
         if figures.get("groups"):
             yield _by_group("Scores by group", "Mean score", figures["groups"], "mean")
     elif check.check == "audit-design" and figures.get("frontier"):
-        caption = "Tolerating larger lies takes fewer audits. The ring marks the least bound on regret."
-        yield chart("The audit frontier", caption, partial(_frontier, figures["frontier"]))
+        caption = "Tolerating larger lies takes fewer audits. The dotted line is the chosen design."
+        yield chart(
+            "The audit frontier", caption, partial(_frontier, figures["frontier"], figures["tolerance"])
+        )
 
 
 def _interval(interval: Interval, points: Sequence[Point], axes: "Axes") -> None:
     # The first intervals span the whole range, and would flatten all that follows.
-    settled = [
-        edge for point in points[len(points) // 5 :] for edge in (point.lower, point.estimate, point.upper)
-    ]
-    shown = [value for value in (*settled, interval.threshold) if math.isfinite(value)]
+    early = points[0].round + (points[-1].round - points[0].round) // 8
+    edges = [edge for at in points if at.round >= early for edge in (at.lower, at.estimate, at.upper)]
+    shown = [value for value in (*edges, interval.threshold) if math.isfinite(value)]
     margin = (max(shown) - min(shown)) / 5 or 0.5
     bottom, top = min(shown) - margin, max(shown) + margin
     rounds = [point.round for point in points]
     lower = [max(point.lower, 2 * bottom - top) for point in points]
     upper = [min(point.upper, 2 * top - bottom) for point in points]
-    level = f"{100 * (1 - interval.delta):.4g}% interval"
-    axes.fill_between(rounds, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label=level)
+    axes.fill_between(rounds, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label="interval")
     axes.plot(rounds, [point.estimate for point in points], color=BLUE, label="estimate")
     axes.plot(rounds[-1:] * 2, [lower[-1], upper[-1]], color=BLUE, marker="_", markersize=6)
     threshold = f"threshold {number(interval.threshold)}"
@@ -70,22 +70,17 @@ def _by_group(title: str, measure: str, groups: _Rows, key: str) -> Chart:
     if len(rows) > _MOST_BARS:
         caption = f"{measure}, in the lowest and highest of {len(rows):,} listed groups."
         rows = rows[: _MOST_BARS // 2] + rows[-_MOST_BARS // 2 :]
-
-    def draw(axes: "Axes") -> None:
-        _bars(axes, [(short(row["group"]), row[key], BLUE) for row in rows])
-        axes.set_xlabel(measure)
-
-    return chart(title, caption, draw, wide=False)
+    bars = [(short(row["group"]), row[key], BLUE) for row in rows]
+    return chart(title, caption, partial(_bars, bars), wide=False)
 
 
 def _licence(figures: Mapping[str, Any], axes: "Axes") -> None:
     worth = figures["license"]
     colour = BLUE if worth > figures["fee"] else RED
-    _bars(axes, [("Fee", figures["fee"], GREY), ("Licence", worth, colour), ("Cap", figures["cap"], GREY)])
-    axes.set_xlabel("Amount")
+    _bars([("Fee", figures["fee"], GREY), ("Licence", worth, colour), ("Cap", figures["cap"], GREY)], axes)
 
 
-def _bars(axes: "Axes", bars: Sequence[tuple[str, Any, str]]) -> None:
+def _bars(bars: Sequence[tuple[str, Any, str]], axes: "Axes") -> None:
     """Labelled bars from the top down. They stand at positions, since shortened labels may be alike."""
     positions = range(len(bars))
     lengths = [float(value) for _, value, _ in bars]
@@ -95,6 +90,7 @@ def _bars(axes: "Axes", bars: Sequence[tuple[str, Any, str]]) -> None:
     room = max(3 - len(bars), 0) / 2 + 0.6
     axes.set(ylim=(len(bars) - 1 + room, -room), xmargin=0.25)
     axes.locator_params(axis="x", nbins=4)
+    axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.grid(visible=False, axis="y")
     axes.tick_params(axis="y", length=0)
 
@@ -110,21 +106,17 @@ def _lorenz(curve: Sequence[Sequence[float]], axes: "Axes") -> None:
     axes.legend(loc="upper left")
 
 
-def _frontier(frontier: _Rows, axes: "Axes") -> None:
-    rows = [row for row in frontier if row["rate"] is not None and row["regret_bound"] is not None]
+def _frontier(frontier: _Rows, chosen: float, axes: "Axes") -> None:
     tolerance, rate, regret = (
-        [float(row[key]) for row in rows] for key in ("tolerance", "rate", "regret_bound")
+        [row[key] for row in frontier] for key in ("tolerance", "rate", "regret_bound")
     )
     right = axes.twinx()
     lines = axes.plot(tolerance, rate, color=BLUE, marker=".", label="audit rate (left)")
     lines += right.plot(tolerance, regret, color=AMBER, linestyle="--", label="regret bound (right)")
-    if rows:
-        best = regret.index(min(regret))
-        right.plot(tolerance[best], regret[best], "o", color=INK, fillstyle="none", markersize=8)
-        if max(tolerance) > 50 * min(tolerance) > 0:
-            axes.set_xscale("log")
-    axes.set(xlabel="Tolerance: the smallest lie that must not pay", ylabel="Audit rate", ylim=(0, None))
-    right.set(ylabel="Regret bound", ylim=(0, 1.1 * max(regret, default=1)))
+    axes.axvline(chosen, color=INK, linestyle=":", linewidth=1)
+    axes.set(xscale="log", xlabel="Tolerance: the smallest lie that must not pay")
+    axes.set(ylabel="Audit rate", ylim=(0, None))
+    right.set(ylabel="Regret bound", ylim=(0, 1.1 * max(regret)))
     right.yaxis.set_major_formatter("{x:,.10g}")
     right.grid(visible=False)
     right.spines["right"].set_visible(True)

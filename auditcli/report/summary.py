@@ -5,15 +5,6 @@ from auditcli.core.text import numbers, printable
 from auditcli.report import wording
 
 
-def headline(report: Report) -> str:
-    """The reason for the verdict. Among several checks, it names the one that decided."""
-    asked = [check for check in report.checks if check.check != "verify-chain"]
-    deciding = report.deciding
-    if len(asked) > 1 and all(check.verdict == "certify" for check in report.checks):
-        return f"All {len(report.checks)} checks certify."
-    return printable(f"{deciding.name}: {deciding.reason}" if len(asked) > 1 else deciding.reason)
-
-
 def identity(report: Report) -> list[tuple[str, str]]:
     """What was audited, under which key and plan."""
     facts = wording.log_facts(report.log) if report.log else []

@@ -1,0 +1,66 @@
+import json
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+import auditcli
+from tests.reports import read_json, read_rows
+from tests.support import SAMPLES, run_json
+
+PAYMENTS = SAMPLES / "payments.csv"
+
+
+def test_every_export_resolves():
+    assert {name for names in auditcli._HOMES.values() for name in names} | {"__version__"} == {
+        *dir(auditcli)
+    }
+    assert all(getattr(auditcli, name) for name in auditcli.__all__)
+    assert not hasattr(auditcli, "run_checks")
+
+
+def test_a_check_gives_what_its_command_prints():
+    printed = run_json("check-ll", PAYMENTS, "--floor", "3.10", "--where", "group=north").report
+    by_name = auditcli.run_check("check-ll", str(PAYMENTS), floor="3.10", where={"group": "north"})
+    by_rules = auditcli.run_check(auditcli.PayRules(floor=Decimal("3.10")), [PAYMENTS], where="group=north")
+    assert json.loads(auditcli.to_json(by_name)) == json.loads(auditcli.to_json(by_rules)) == printed
+    assert by_name.verdict is auditcli.Verdict.REJECT
+
+
+def test_an_arrow_table_gives_what_its_file_does():
+    options = {"threshold": 0.5, "column": {"round": "date"}}
+    in_memory = auditcli.run_check("cs-fairness", pyarrow.csv.read_csv(PAYMENTS), **options)
+    assert (
+        in_memory.checks[0].interval
+        == auditcli.run_check("cs-fairness", PAYMENTS, **options).checks[0].interval
+    )
+
+
+def test_a_key_is_never_ignored():
+    with pytest.raises(auditcli.InputError, match="--key"):
+        auditcli.run_check("check-ll", pa.table({"payment": [1]}), key="ab" * 32)
+
+
+def test_a_plan_on_its_own_log_and_on_a_table(tmp_path):
+    (tmp_path / "pay.csv").write_text("payment\n5\n")
+    (tmp_path / "plan.toml").write_text(
+        "[log]\npaths = 'pay.csv'\n[[check]]\ncheck = 'check-ll'\nfloor = 4\n"
+    )
+    assert auditcli.run_plan(tmp_path / "plan.toml").verdict == "certify"
+    report = auditcli.run_plan(tmp_path / "plan.toml", pa.table({"payment": [3]}))
+    auditcli.write_report(report, tmp_path / "report.json")
+    assert read_json(tmp_path / "report.json")["checks"][0]["figures"]["shortfall"] == 1
+
+
+def test_a_list_of_findings_is_never_cut_short(tmp_path):
+    table = pa.table({"payment": [-1] * 1500})
+    with pytest.raises(ValueError, match="all_findings"):
+        auditcli.write_report(auditcli.run_check("check-ll", table), tmp_path / "findings.csv")
+    auditcli.write_report(auditcli.run_check("check-ll", table, all_findings=True), tmp_path / "findings.csv")
+    assert len(read_rows(tmp_path / "findings.csv")) == 1500
+
+
+def test_a_mistyped_option_names_the_nearest():
+    with pytest.raises(auditcli.InputError, match=r"'flor'.*'floor'"):
+        auditcli.run_check("check-ll", PAYMENTS, flor=5)
