@@ -112,7 +112,8 @@ class Rewards:
     def _record(self, batch: Batch, rewards: Floats, outside: list[int]) -> None:
         def finding(position: int) -> Finding:
             shown, low, high = numbers(float(rewards[position]), self._low, self._high)
-            words = f"{self.name} is {shown}, outside the declared range {low} to {high}"
+            empty = " for want of rows" if batch.offsets[position] == batch.offsets[position + 1] else ""
+            words = f"{self.name} is {shown}{empty}, outside the declared range {low} to {high}"
             return batch.round_finding("out-of-range", position, words)
 
         if outside:
