@@ -93,12 +93,10 @@ class VerifyChain:
 
     def _broken(self, log: Verification, fault: Finding) -> CheckResult:
         self._findings.add(fault)
-        good = "No signature is good."
-        if log.head_round is not None:
-            good = f"The last good signature is in round {log.head_round}."
+        good = "" if log.head_round is None else f", after a last good signature in round {log.head_round}"
         return CheckResult(
             verdict=Verdict.REJECT,
-            reason=f"The log fails at round {fault.round}: {fault.message}. {good}",
+            reason=f"The log fails at round {fault.round}{good}: {fault.message}.",
             figures={"first_bad_round": fault.round, "last_signed_round": log.head_round},
             findings=self._findings,
         )

@@ -15,6 +15,7 @@ Packing = Literal["none", "gzip", "zstd", "parquet", "zip"]
 _MAGIC: dict[bytes, Packing] = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # a skippable frame, with which pzstd starts
     b"PAR1": "parquet",
     b"PK\x03\x04": "zip",
 }

@@ -5,7 +5,9 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any
+from io import BufferedIOBase
+from itertools import islice
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -147,10 +149,11 @@ class _Numbered(msgspec.Struct):
 
 
 def first_round(file: InputFile) -> int | None:
-    """The round that a segment claims to start with, if its first line says."""
-    with closing(Reader([file]).chunks(1)) as chunks, suppress(StopIteration, *JSON_ERRORS):
-        _, line = next(next(chunks).lines())
-        return msgspec.json.decode(line.removeprefix(BYTE_ORDER_MARK), type=_Numbered).round
+    """The round that a segment's first line claims, or its second if the first is damaged."""
+    with closing(Reader([file]).chunks(1)) as chunks:
+        for _, line in islice((pair for chunk in chunks for pair in chunk.lines()), 2):
+            with suppress(*JSON_ERRORS):
+                return msgspec.json.decode(line.removeprefix(BYTE_ORDER_MARK), type=_Numbered).round
     return None
 
 
@@ -188,11 +191,10 @@ def _content(file: InputFile, size: int) -> Generator[tuple[bytes, float], None,
 
         yield from parquet.as_lines(file, size)
         return
-    stream: Any
     with file.open() as (stream, raw):
         length, after_return = max(file.path.stat().st_size, 1), False
         try:
-            while data := stream.read1(max(size, GLANCE_BYTES)):
+            while data := cast(BufferedIOBase, stream).read1(max(size, GLANCE_BYTES)):
                 if after_return:
                     data = data.removeprefix(b"\n")
                 after_return = data.endswith(b"\r")

@@ -1,6 +1,7 @@
 """One entry of a signed log: its fields, its canonical bytes, and the strict reading of a line."""
 
 import json
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
@@ -157,7 +158,9 @@ class _Opening(msgspec.Struct):
 
 
 def refuse_other_format(line: bytes) -> None:
-    """Raise an `InputError` if the line is round 0 of another version, whose other fields may be anything."""
+    """Raise an `InputError` for a first line in UTF-16, or of another version, whose fields may differ."""
+    if line.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise InputError("the text is UTF-16, and a signed log is UTF-8", "Save it as UTF-8")
     try:
         opening = msgspec.json.decode(line.removeprefix(BYTE_ORDER_MARK), type=_Opening)
     except JSON_ERRORS:

@@ -45,7 +45,7 @@ def ordered_map(
         jobs = options.jobs or usable_cores()
         first = list(islice(pending, max(least, jobs) if jobs > 1 else 0))
         pending = chain(first, pending)
-        if len(first) < max(least, 2):
+        if len(first) < max(least, 2) or _is_worker():
             yield from map(function, pending)
             return
         pool = _processes(function, min(jobs, len(first)))
@@ -66,6 +66,13 @@ def usable_cores(cgroup: Path = _CGROUP) -> int:
             if quota > 0:
                 return min(cores, math.ceil(quota / period))
     return cores
+
+
+def _is_worker() -> bool:
+    """Whether this process is itself the worker of some pool, and so may have no children."""
+    from multiprocessing import current_process
+
+    return current_process().daemon
 
 
 @contextmanager
@@ -138,24 +145,31 @@ def _cluster(function: Callable[[Any], Any], address: str) -> Iterator[tuple[Sta
 
     def result_of(future: Any) -> Any:
         waited = 0
-        try:
+        with _cluster_faults():
             while waited < _WORKERLESS_SECONDS:
                 with suppress(TimeoutError):
                     return future.result(timeout=1)
                 waited = 0 if client.nthreads() else waited + 1
-        except (InputError, RunError):
-            raise
-        except Exception as error:
-            raise RunError(f"the cluster failed: {printable(repr(error))}") from error
         raise RunError(f"the cluster has had no workers for {_WORKERLESS_SECONDS} seconds")
 
     def start(task: object) -> Callable[[], Any]:
-        # In a closure, the task is not searched for Dask's own keys and collections.
-        future = client.submit(lambda: _on_cluster(__version__, function, task), pure=False)
+        with _cluster_faults():
+            # In a closure, the task is not searched for Dask's own keys and collections.
+            future = client.submit(lambda: _on_cluster(__version__, function, task), pure=False)
         return lambda: result_of(future)
 
     with client:
         yield start, max(sum(client.nthreads().values()), 2)
+
+
+@contextmanager
+def _cluster_faults() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, RunError):
+        raise
+    except Exception as error:
+        raise RunError(f"the cluster failed ({type(error).__name__}: {printable(str(error))})") from error
 
 
 def _on_cluster(version: str, function: Callable[[Any], Any], task: object) -> Any:

@@ -84,7 +84,7 @@ class DrawTest:
         weights = _log_weights(len(self.drawn)) - np.log(2)
         suspects = [self._worst(self.drawn[None], self.expected[None], weights[None], by_state=False)]
         if self._states:
-            drawn, expected = self._by_state.reshape(2, -1, self._width)[:, : self._states, : len(weights)]
+            drawn, expected = self._by_state.reshape(2, self._width, -1)[:, : len(weights), : self._states].mT
             weights = _log_weights(self._states)[:, None] + weights[: self._width]
             suspects.append(self._worst(drawn, expected, weights, by_state=True))
         return max(suspects, key=lambda suspect: suspect.log_e_value)
@@ -95,9 +95,9 @@ class DrawTest:
         kept = (states >= 0) & (states < self.most_states)
         drawn, propensities, states = drawn[kept], propensities[kept, : self._width], states[kept]
         self._states = max(self._states, int(states.max(initial=-1)) + 1)
-        rows = states * self._width
-        np.add.at(self._by_state[0], (rows + drawn)[(drawn >= 0) & (drawn < self._width)], 1.0)
-        cells = rows[:, None] + np.arange(propensities.shape[1])
+        hits = (drawn * self.most_states + states)[(drawn >= 0) & (drawn < self._width)]
+        np.add.at(self._by_state[0], hits, 1.0)
+        cells = np.arange(propensities.shape[1]) * self.most_states + states[:, None]
         np.add.at(self._by_state[1], cells.ravel(), propensities.ravel())
 
     def _worst(self, drawn: Floats, expected: Floats, log_weights: Floats, *, by_state: bool) -> Suspect:

@@ -62,6 +62,7 @@ FORMS = {
     "escaped key": lambda log: jsonl(log.lines).replace(b'"terms":', rb'"term\u0073":'),
     "gzip": lambda log: gzip.compress(jsonl(log.lines[:3])) + gzip.compress(jsonl(log.lines[3:])),
     "zstd": lambda log: zstd(jsonl(log.lines[:3])) + zstd(jsonl(log.lines[3:])),
+    "pzstd": lambda log: b"\x50\x2a\x4d\x18\x04\0\0\0size" + zstd(jsonl(log.lines)),
     "parquet": lambda log: parquet(log.entries, row_group_size=5),
     "parquet without dictionaries": lambda log: parquet(log.entries, use_dictionary=False),
     "generic parquet": lambda log: parquet(pyarrow.json.read_json(pa.BufferReader(jsonl(log.lines)))),
@@ -106,6 +107,17 @@ def test_segments_of_any_kind_are_ordered_by_their_first_round(tmp_path, log):
     assert verify([path for path in paths if path.name != "4.log"], log.key).failure == 2
     assert verify([path for path in paths if path.name != "5.log"], log.key).failure == 0
     assert verify([*paths, tmp_path / "4.log"], log.key).failure == 6
+
+
+def test_a_segment_whose_first_line_is_damaged_keeps_its_place(tmp_path, log):
+    paths = saved(tmp_path, jsonl(log.lines[:3]), jsonl([b"junk", *log.lines[4:7]]), jsonl(log.lines[7:]))
+    (finding,) = verify(paths, log.key).result.findings.first
+    assert (finding.round, finding.file, finding.line) == (3, str(tmp_path / "2.log"), 1)
+
+
+def test_a_log_saved_as_utf_16_is_not_tampering(tmp_path, log):
+    with pytest.raises(InputError, match="UTF-16"):
+        verify(saved(tmp_path, jsonl(log.lines).decode().encode("utf-16")), log.key)
 
 
 def test_a_log_cut_at_any_byte_of_a_line_is_incomplete(tmp_path, log):

@@ -6,7 +6,7 @@ from auditcli.core.results import CheckResult, LogSummary
 from auditcli.core.streams import InputFile
 from auditcli.log import containers
 from auditcli.parameters.trust import TrustOptions
-from auditcli.pipeline import signed
+from auditcli.pipeline import scan, signed
 
 
 @dataclass
@@ -38,6 +38,6 @@ def verify(paths, key, columns=(), **options):
 
 def use_chunks_of(monkeypatch, size):
     """Put chunk borders all over a small log."""
-    monkeypatch.setattr(signed, "CHUNK_BYTES", size)
-    monkeypatch.setattr(signed, "CURVE_CHUNK_BYTES", size)
+    monkeypatch.setattr(scan, "CHUNK_BYTES", size)
+    monkeypatch.setattr(scan, "CURVE_CHUNK_BYTES", size)
     monkeypatch.setattr(containers, "GLANCE_BYTES", size)

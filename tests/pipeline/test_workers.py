@@ -40,6 +40,14 @@ def test_small_work_starts_no_workers():
     assert os.getpid() not in set(ordered_map(process_id, range(3), TWO, least=3))
 
 
+def mapped_twice(count):
+    return list(ordered_map(abs, range(count), TWO))
+
+
+def test_a_worker_does_its_own_mapping():
+    assert list(ordered_map(mapped_twice, [2, 3], TWO)) == [[0, 1], [0, 1, 2]]
+
+
 def test_an_error_in_a_task_is_raised_in_its_turn():
     results = ordered_map(Head.parse, [f"1:{'0' * 64}", "junk", "more junk"], TWO)
     assert next(results).round == 1
