@@ -53,14 +53,18 @@ class CredalRule:
         self._bets += len(bets)
 
     def judge(self) -> Judgement:
+        log_e_value = self._log_e_value
+        if self._burn_in and self._bets:  # in a sorted table, the burn-in gives away what follows it
+            most = credal.log_e_value_in_any_order(self._counts, self._prohibited.probabilities)
+            log_e_value = min(log_e_value, most)
         if self._rules.declared and self._mixture is not None:
             result = mixture_rejection(self._mixture)
-        elif self._log_e_value >= -math.log(self._rules.delta):
+        elif log_e_value >= -math.log(self._rules.delta):
             rows = counted(self._rows.count, "row")
             reason = f"The labels of {rows} follow no mixture of the prohibited distributions."
             result = CheckResult(verdict=Verdict.CERTIFY, reason=reason)
         else:
-            result = CheckResult(verdict=Verdict.INCONCLUSIVE, reason=self._why_undecided())
+            result = CheckResult(verdict=Verdict.INCONCLUSIVE, reason=self._why_undecided(log_e_value))
         labels = [
             {
                 "label": label,
@@ -77,7 +81,7 @@ class CredalRule:
             notes=cap_notes(self._rules.fee, self._rules.cap),
             parameters={"burn_in": self._burn_in},
         )
-        return Judgement(result, self._log_e_value)
+        return Judgement(result, log_e_value)
 
     def _bet_on(self, distribution: Floats) -> None:
         """No obedient bet gains under a mixture, so a type inside the hull keeps payoffs of 1."""
@@ -100,18 +104,18 @@ class CredalRule:
             raise InputError(cause, "Correct the label, or add a column for it", batch.place(row))
         return np.asarray(positions)
 
-    def _why_undecided(self) -> str:
+    def _why_undecided(self, log_e_value: float) -> str:
         if not self._bets:
-            return f"All {counted(self._rows.count, 'row')} went to the burn-in, so none is left to bet on."
+            return f"The burn-in took the log's {counted(self._rows.count, 'row')}, leaving none to bet on."
         if self._mixture is not None:
             return (
                 "The distribution learned in the burn-in is a mixture of prohibited ones, so no bet can gain."
             )
-        if self._log_e_value == -math.inf:
+        if log_e_value == -math.inf:
             assert self._type is not None
             label = self._prohibited.labels[int(np.argmax((self._type == 0) & (self._counts > 0)))]
             return (
                 f"The label {quote(label)} occurred though it was declared impossible, which loses the bet."
             )
-        found, needed = numbers(math.exp(self._log_e_value), 1 / self._rules.delta)
+        found, needed = numbers(math.exp(log_e_value), 1 / self._rules.delta)
         return f"A prohibited mixture is not ruled out: the e-value is {found}, and {needed} is needed."

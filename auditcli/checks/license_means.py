@@ -60,7 +60,8 @@ class MeansRule:
         self._totals += np.bincount(groups, scores, MOST_GROUPS)
         if self._rules.rule == "mean":
             groups = np.zeros_like(groups)
-        observed = Observations.of_rows(batch.row_rounds, groups, scores)
+        low, high = self._rules.range
+        observed = Observations.of_rows(batch.row_rounds, groups, (scores - low) / (high - low))
         if self._rules.rule == "paired-parity":
             observed = self._gaps(batch, observed)
         self._observed += len(observed)
@@ -132,9 +133,7 @@ class MeansRule:
         if self._rules.rule == "paired-parity" or self._observed == self._rows.count:
             return None
         requirement = self._requirement
-        means = (
-            self._row_means() if self._by_group else self._raw(self._totals.sum()[None] / self._rows.count)
-        )
+        means = self._row_means() if self._by_group else self._totals.sum()[None] / self._rows.count
         by_row = float(requirement.statistic(means))
         if requirement.complies(by_row) == requirement.complies(interval.estimate):
             return None
@@ -184,24 +183,20 @@ class MeansRule:
         lower, upper = self._requirement.group_bounds(tally, self._rules.delta)
         return lower[-1], upper[-1]
 
-    def _raw(self, scaled: Floats) -> Floats:
-        low, high = self._rules.range
-        return low + (high - low) * scaled
-
     def _row_means(self) -> Floats:
         groups = len(self._rows.groups)
-        return self._raw(self._totals[:groups] / self._counts[:groups])
+        return self._totals[:groups] / self._counts[:groups]
 
     def _group_table(self, tally: Tally) -> list[dict[str, Any]]:
         """Worst first. Counts and means are of rows, as an auditor would take them from the table."""
         means, sign = self._row_means().tolist(), -1 if self._rules.below else 1
         best = sign * max((sign * mean for mean in means), default=0)
-        table = []
+        table, has_ratios = [], best > 0 and min(means) >= 0
         for group, (name, mean) in enumerate(zip(self._rows.groups.names, means, strict=True)):
-            ratio = mean / best if best > 0 and min(means) >= 0 else None
+            ratio = mean / best if has_ratios else None
             table.append({"group": name, "count": int(self._counts[group]), "mean": mean, "ratio": ratio})
             if self._by_group and self._observed != self._rows.count:
-                round_mean = float(self._raw(tally.mean[-1, group]))
+                round_mean = float(self._requirement.raw(tally.mean[-1, group]))
                 table[-1] |= {"rounds": int(tally.count[-1, group]), "mean_of_rounds": round_mean}
         return sorted(table, key=lambda row: (sign * row["mean"], row["group"]))
 

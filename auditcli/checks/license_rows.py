@@ -83,7 +83,7 @@ class LicenseRows:
         return batch.labels(self.outcome)
 
     def scores(self, batch: Batch) -> Floats:
-        """Of selected rows, scaled from the declared range to [0, 1]."""
+        """Of selected rows, within the declared range."""
         if self._rules.positive:
             return self.labels(batch).among(self._rules.positive).astype(np.float64)
         scores, (low, high) = self._numbers(batch), self._rules.range
@@ -93,7 +93,7 @@ class LicenseRows:
                 f"the score {score} in column {quote(self.outcome)} is outside the range {' to '.join(ends)}"
             )
             raise InputError(cause, "Declare the scores' range with --range LO HI", batch.place(row))
-        return (scores - low) / (high - low)
+        return scores
 
     def group_codes(self, batch: Batch) -> Ints:
         """Of selected rows, as positions in `groups`. All 0 if the rule does not look at groups."""
@@ -103,7 +103,7 @@ class LicenseRows:
         if len(self.groups) > MOST_GROUPS:
             cause = f"column {quote(self._group)} holds more than the limit of {MOST_GROUPS:,} groups"
             remedy = "Pick some with --group, or name a coarser column with --column group=NAME"
-            raise InputError(cause, remedy, batch.place(int(codes.argmax())))
+            raise InputError(cause, remedy, batch.place(int(np.argmax(codes >= MOST_GROUPS))))
         return codes
 
     def unmatched(self) -> str | None:

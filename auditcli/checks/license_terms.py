@@ -36,6 +36,6 @@ def mixture_rejection(weights: Floats) -> CheckResult:
     ]
     return CheckResult(
         verdict=Verdict.REJECT,
-        reason="The declared distribution is a mixture of prohibited ones, so it cannot earn a licence.",
+        reason="The declared distribution is a mixture of prohibited ones, so no licence profits it.",
         figures={"mixture": mixture},
     )

@@ -6,13 +6,14 @@ results good. What makes them obedient is a division by the worst expectation, c
 """
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from auditcli.core.arrays import Floats
 from auditcli.core.errors import RunError
 
 _MATCH = 1e-5  # relative to each label's probability, so that rare labels count as much as common ones
 _LEAST_WEIGHT = 1e-15
+_PRIOR_COUNT = 0.5
 _IMPOSSIBLE = 1e12  # the payoff of a label that no prohibited distribution can produce
 
 
@@ -64,7 +65,18 @@ def payoffs(declared: Floats, prohibited: Floats) -> Floats:
 
 def smoothed(counts: Floats) -> Floats:
     """A distribution learned from counts, with half a count more for each label so that none is ruled out."""
-    return np.asarray((counts + 0.5) / (counts + 0.5).sum())
+    return np.asarray((counts + _PRIOR_COUNT) / (counts + _PRIOR_COUNT).sum())
+
+
+def log_e_value_in_any_order(counts: Floats, prohibited: Floats) -> float:
+    """The likelihood of the labels under `smoothed` forecasts, over the most that any mixture gives them.
+
+    Both depend only on the counts. The divisor is at least the likelihood under the true mixture, so the
+    ratio is an e-value. By Jensen's inequality, no mixture gives more than `shares / payoffs` does.
+    """
+    shares, seen, prior = counts / counts.sum(), counts > 0, np.full(len(counts), _PRIOR_COUNT)
+    forecast = _log_beta(counts + prior) - _log_beta(prior)
+    return forecast - float(counts[seen] @ np.log(shares[seen] / payoffs(shares, prohibited)[seen]))
 
 
 def best_licence(declared: Floats, prohibited: Floats, fee: float, cap: float) -> Floats:
@@ -80,3 +92,7 @@ def best_licence(declared: Floats, prohibited: Floats, fee: float, cap: float) -
         raise RunError(f"The solver found no licence: {solved.message}")
     payouts = np.clip(solved.x, 0, 1) * largest
     return np.asarray(payouts / max((prohibited @ payouts).max() / fee, 1))
+
+
+def _log_beta(counts: Floats) -> float:
+    return float(special.gammaln(counts).sum() - special.gammaln(counts.sum()))

@@ -23,6 +23,7 @@ from auditcli.stats.sequence import Tally
 _LOG_DISCOUNT = math.log(0.8)
 _UNSTAKED = 0.02
 _TOLERANCE = 1e-6
+_ROUNDING = 1e-14  # per observation; a search for less than a float's error would never end
 _PARTS = 4
 _CENTRES = (2 * np.arange(_PARTS) + 1) / _PARTS - 1
 
@@ -66,11 +67,12 @@ class Pairs:
         start, end = np.clip(inverse.offset, 0, 1), np.clip(inverse.slope + inverse.offset, 0, 1)
         moments, centres, radius = np.arange(len(start)), (start + end) / 2, (end - start) / 2
         least = np.full(len(start), np.inf)
+        tolerance = _TOLERANCE + _ROUNDING * self.tally.count.max()
         while len(moments):
             centres = (centres[:, None] + radius[moments, None] * _CENTRES).ravel()
             moments, radius = moments.repeat(_PARTS), radius / _PARTS
             values, floors = self._cells(line, moments, centres, radius[moments])
-            np.minimum.at(least, moments, values - _TOLERANCE)
+            np.minimum.at(least, moments, values - tolerance)
             unsettled = floors < least[moments]
             if level is not None:
                 unsettled &= (floors < level) & (least[moments] >= level)
