@@ -95,9 +95,9 @@ class Demand:
         self.profiles = profiles
         self.stability = rules.stability or HEDGE_STABILITY * (rules.hedge_rate or 0.0)
         penalty, exposure = penalty_of(rules), profiles.horizon * profiles.stake
-        tolerance = np.full(len(exposure), rules.tolerance)
+        flag_at = np.full(len(exposure), float(rules.flag_at))
         cautious, self.chances, generous = (
-            profiles.noise.chances(tolerance, float(rules.flag_at), rules.dimensions, lean)
+            profiles.noise.chances(rules.tolerance, flag_at, rules.dimensions, lean)
             for lean in (CAUTIOUS, ESTIMATED, GENEROUS)
         )
         gain, sharp_gain = (
@@ -120,7 +120,7 @@ class Demand:
             "bearable_rate": float(self.bearable.min()) if np.isfinite(self.profiles.surplus).any() else None,
             "penalty_gap": float(self.gap.min()),
             "detection_rate": float(self.chances.liar.min()),
-            "false_positive_rate": float(np.max(self.chances.honest)),
+            "false_positive_rate": float(self.chances.honest.max()),
             "stability": self.stability,
             "horizon": float(self.profiles.horizon.max()),
         }
@@ -129,7 +129,7 @@ class Demand:
         """Each profile's own rate against one rate for all, and how false positives fall on groups."""
         profiles, highest = self.profiles, self.required.max()
         mean = np.average(self.required, weights=profiles.counts)
-        honest = np.broadcast_to(self.chances.honest, self.required.shape)
+        honest = self.chances.honest
         figures: dict[str, Any] = {
             "targeted_rate": finite(mean),
             "saving": max(float(1 - mean / highest), 0.0) if 0 < highest < np.inf else None,

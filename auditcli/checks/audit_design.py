@@ -18,8 +18,9 @@ from auditcli.stats.deterrence import HEDGE_STABILITY, Penalty, Steering
 from auditcli.stats.flags import CAUTIOUS, ESTIMATED, MeasuredNoise
 from auditcli.stats.regret import DesignProblem, Designs, cheapest_mixture
 
-_FRONTIER = 2 ** (np.arange(-12, 13) / 6)
-"""The tolerances shown, as multiples of the chosen one."""
+_FRONTIER = 2 ** (np.arange(-20, 21) / 10)
+"""The tolerances on the frontier's curve, as multiples of the chosen one."""
+_TABLE_STEP = 5
 _MOST_ERRORS = 2000
 """A larger sample is thinned for the search, at the price of a slightly larger allowance."""
 
@@ -87,10 +88,10 @@ class AuditDesign:
                         "rate that is possible and bearable: add a stronger mode, or raise --tolerance."
                     ),
                 )
-        figures["frontier"] = [
-            _row(designs, row) for row in np.flatnonzero(np.isfinite(designs.regret_bound)).tolist()
-        ]
-        return CheckResult(verdict=verdict, reason=reason, figures=figures, notes=tuple(notes))
+        possible = np.flatnonzero(np.isfinite(designs.regret_bound)).tolist()
+        figures["frontier"] = [_row(designs, row) for row in possible if row % _TABLE_STEP == 0]
+        curves = {"frontier": [_row(designs, row) for row in possible]}
+        return CheckResult(verdict=verdict, reason=reason, figures=figures, curves=curves, notes=tuple(notes))
 
     def _search(self, problem: DesignProblem) -> Designs:
         rules = self._rules

@@ -158,6 +158,8 @@ class AuditTable:
             [np.append(demand.floor, demand.floor.min()), np.append(demand.ceiling, demand.ceiling.max())]
         )
         self._limit_totals = np.zeros(2)
+        self._whole = True
+        """Whether audits may be counted. Blanks may depend on the draw, so the rest could be lopsided."""
         self.rates = Rates(demand, findings)
         self.audits = 0
 
@@ -166,19 +168,23 @@ class AuditTable:
         blanks = {self._audited: audited == BLANK}
         if self._propensity:
             blanks[self._propensity] = np.isnan(self._read_propensities(batch, self._propensity))
+        self._whole &= not any(blank.any() for blank in blanks.values())
         if self._key:
             blanks[self._key] = ~batch.labels(self._key).present
-        complete = record_blanks(self._findings, batch, blanks)
+        record_blanks(self._findings, batch, blanks)
         self._penalties.update(batch, audited == 1, audited == 0)
         self.audits += int(np.count_nonzero(audited == 1))
-        profiles = self._profiles(batch, complete)
-        known = complete & (profiles != EVERYONE) if self._key else complete
-        batch, audited, profiles = batch.keep_rows(known), audited[known], profiles[known]
-        batch = batch.keep_rounds(np.diff(batch.offsets) > 0)
+        profiles = self._profiles(batch)
         if self._propensity:
-            rates = batch.floats(self._propensity)
-            self.rates.update(rates, profiles, batch.row_finding)
-            self._draws.update(batch, audited == 1, rates)
+            known = ~blanks[self._propensity] & ((profiles != EVERYONE) | (self._key is None))
+            judged = batch.keep_rows(known)
+            self.rates.update(judged.floats(self._propensity), profiles[known], judged.row_finding)
+        if self._whole:
+            self._count(batch.keep_rounds(np.diff(batch.offsets) > 0), audited == 1, profiles)
+
+    def _count(self, batch: Batch, audited: Bools, profiles: Ints) -> None:
+        if self._propensity:
+            self._draws.update(batch, audited, batch.floats(self._propensity))
         else:  # rows of a round may share a draw, so each round is one observation
             sizes = np.diff(batch.offsets)
             self._average.update(batch.round_sums(audited.astype(np.float64)) / sizes)
@@ -186,7 +192,7 @@ class AuditTable:
 
     def conclude(self) -> tuple[dict[str, Any], list[str]]:
         """Figures and notes."""
-        if finding := self._draws.finding():
+        if self._whole and (finding := self._draws.finding()):
             self._findings.add(finding)
         figures = {**self.rates.figures(), "audits": self.audits, **self._penalties.figures()}
         unverified = "This log has no draws, so its audit probabilities are signed but not verified."
@@ -195,7 +201,7 @@ class AuditTable:
     def average(self) -> tuple[Interval, float] | None:
         """Without propensities: the average rate against its floor, and its ceiling."""
         tally = self._average.tally
-        if not tally.count:
+        if not (self._whole and tally.count):
             return None
         lower, upper = map(float, tally.bounds(self._delta))
         floor, ceiling = (self._limit_totals / tally.count).tolist()
@@ -226,7 +232,7 @@ class AuditTable:
             raise InputError(cause, "Give the chance of being audited, from 0 to 1", batch.place(row))
         return rates
 
-    def _profiles(self, batch: Batch, complete: Bools) -> Ints:
+    def _profiles(self, batch: Batch) -> Ints:
         if not self._key:
             return np.full(batch.row_count, EVERYONE)
         labels = batch.labels(self._key)
@@ -234,7 +240,7 @@ class AuditTable:
         profile_of = np.full(len(labels.names) + 1, EVERYONE)
         profile_of[used] = [self._profile_of.get(labels.names[code], EVERYONE) for code in used.tolist()]
         profiles = profile_of[labels.codes]
-        strangers = np.flatnonzero(complete & (profiles == EVERYONE)).tolist()
+        strangers = np.flatnonzero(labels.present & (profiles == EVERYONE)).tolist()
         found = (
             batch.row_finding("unlisted", row, f"{quote(labels.at(row) or '')} has no row in --agents")
             for row in strangers

@@ -18,7 +18,7 @@ from auditcli.parameters.audit_rate import AuditRateRules
 
 
 class PenaltyRule:
-    """A flagged row of an audit bears the whole penalty, before refunds. Every other row bears 0 or a blank."""
+    """A flagged row of an audit bears the whole penalty, before refunds. Any other bears 0 or a blank."""
 
     def __init__(self, rules: AuditRateRules, scope: Scope, findings: Findings, *, lottery: bool) -> None:
         """A signed lottery must hold all that the test needs; a table, only the columns that it has."""
@@ -82,7 +82,7 @@ class PenaltyRule:
         if absent := [role for role, column in self._columns.items() if column is None]:
             yield f"Penalties could not be held against the test, for want of the columns {listing(absent)}."
         else:
-            yield "The log cannot show that signals are real, that no report was left out, or what was collected."
+            yield "A log cannot show that signals are real, or that no report was left out of an audit."
 
     def _amounts(self, batch: Batch, role: str) -> Amounts:
         if column := self._columns[role]:

@@ -89,7 +89,7 @@ class AuditRate:
         demand, row = self._demand, self._worst(self._demand.blind)
         if row is None:
             return []
-        liar, honest = demand.chances.liar[row], np.broadcast_to(demand.chances.honest, demand.gap.shape)[row]
+        liar, honest = demand.chances.liar[row], demand.chances.honest[row]
         if liar > honest + 1e-12:
             cause, remedy = "After refunds, some {} cost no more than the truth", "lower --refund-liar"
         else:

@@ -19,7 +19,7 @@ from auditcli.core.arrays import Floats
 from auditcli.stats.deterrence import HEDGE_STABILITY, Penalty, Steering, bearable_rate, deterring_rate
 from auditcli.stats.flags import CAUTIOUS, MeasuredNoise, Noise
 
-_SPAN = np.geomspace(1e-8, 1, 400)
+_SPAN = np.append(1e-16, np.geomspace(1e-8, 1, 400))
 """The first grid of a search, as shares of the largest value that can be of use."""
 _ZOOMS = 8
 _SIDE = 8
@@ -125,13 +125,16 @@ class DesignProblem:
         constant. Under the sharp one it falls as `eta_H` rises, so iterating from 0 and from infinity
         converges monotonically to the two outermost solutions, and the only other one is a maximum.
         """
-        rates = np.stack([np.zeros_like(price), np.full_like(price, np.inf)])
+        prices, rates = np.tile(price.ravel(), 2), np.repeat([0.0, np.inf], price.size)
+        moving = np.arange(len(rates))
         for _ in range(_MOST_STEPS):
-            slope = HEDGE_STABILITY * price * self.steering.slope(HEDGE_STABILITY * rates)
-            before, rates = rates, np.sqrt(2 * math.log(self.mechanisms) / self.rounds / (1 / 4 + 2 * slope))
-            if np.all(np.abs(rates - before) <= 1e-9 * rates):
+            before = rates[moving]
+            slope = HEDGE_STABILITY * prices[moving] * self.steering.slope(HEDGE_STABILITY * before)
+            rates[moving] = after = np.sqrt(2 * math.log(self.mechanisms) / self.rounds / (1 / 4 + 2 * slope))
+            moving = moving[np.abs(after - before) > 1e-9 * after]
+            if not len(moving):
                 break
-        return np.broadcast_to(rates, (2, *price.shape))
+        return rates.reshape(2, *price.shape)
 
 
 def _minimise(cost: Callable[[Floats], Floats], grid: Floats, zooms: int) -> Floats:
@@ -160,11 +163,14 @@ def cheapest_mixture(
     from scipy.optimize import linprog
 
     rates = np.zeros(len(costs))
-    usable = (gaps > 0) & ((losses == 0) | (surplus > 0))
-    if gain == 0 or not usable.any():
-        return None if gain else rates
+    if gain == 0:
+        return rates
     # The unknowns are each mode's share of the deterrence, so that the solver's tolerances are relative.
-    alone = gain / gaps[usable]
+    alone = deterring_rate(gain, gaps)
+    usable = alone < 1e9 * bearable_rate(surplus, losses)  # a smaller share would only upset the solver
+    if not usable.any():
+        return None
+    alone = alone[usable]
     limits = [alone, alone * losses[usable] / (surplus or 1)]
     prices = alone * costs[usable]
     typical = prices[prices > 0].min() if prices.any() else 1
