@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 
+from auditcli.core.errors import InputError
 from auditcli.core.terms import Count, Record
 from auditcli.core.text import quote
 from auditcli.log import draws, ecvrf, hash_chain
@@ -32,6 +33,10 @@ class DrawRequest(Record, frozen=True, kw_only=True, gc=False):
     def describe(self) -> str:
         state = "no state" if self.state is None else f"the state {quote(self.state)}"
         return f"{state} and the weights {quote(str(list(self.weights)))}"
+
+
+class RoundTakenError(InputError):
+    """The drawer has answered this round for another request, so this one was never answered."""
 
 
 class DrawSource(ABC):

@@ -17,7 +17,7 @@ from auditcli.core.errors import InputError, RunError
 from auditcli.core.files import atomic_write
 from auditcli.core.terms import Record
 from auditcli.log import ecvrf
-from auditcli.log.draw_sources import DrawRequest
+from auditcli.log.draw_sources import DrawRequest, RoundTakenError
 from auditcli.log.entries import unhex
 from auditcli.log.json_lines import Reply, parse_request, serve
 from auditcli.log.keys import Secret
@@ -102,7 +102,10 @@ class Drawer:
             raise InputError("the request's text is not valid Unicode", f"Send {_FORMS}") from None
         if unhex(request.prev, 32) is None:
             raise InputError("prev is not 32 bytes of lower-case hex", f"Send {_FORMS}")
-        self._remember(_Answered(request.round, request.prev, alpha.hex()))
+        try:
+            self._remember(_Answered(request.round, request.prev, alpha.hex()))
+        except RoundTakenError as error:
+            return {"error": str(error), "taken": True}
         return {"proof": self._prover.prove(alpha).hex()}
 
     def _remember(self, asked: _Answered) -> None:
@@ -111,7 +114,7 @@ class Drawer:
             expected = state.last.round + 1 if state.last else self._first_round
             if earlier and earlier != asked:
                 cause = f"round {asked.round} has been answered, for another request"
-                raise InputError(cause, "Repeat the first request exactly")
+                raise RoundTakenError(cause, "Repeat the first request exactly")
             if earlier is None and asked.round != expected:
                 remedy = "Ask in order" if state.last else "Check its --state, or start it with --first-round"
                 raise InputError(f"the drawer expects round {expected}, not {asked.round}", remedy)

@@ -11,8 +11,9 @@ from typing import BinaryIO, cast
 import msgspec
 
 from auditcli.core.errors import InputError, RunError
+from auditcli.core.text import printable
 from auditcli.log import ecvrf
-from auditcli.log.draw_sources import DrawRequest, DrawSource
+from auditcli.log.draw_sources import DrawRequest, DrawSource, RoundTakenError
 from auditcli.log.entries import JSON_ERRORS, unhex
 from auditcli.log.json_lines import Reply, send
 from auditcli.log.position import InForce
@@ -26,6 +27,7 @@ class _Reply(msgspec.Struct):
     key: str = ""
     proof: str = ""
     error: str | None = None
+    taken: bool = False
 
 
 class DrawerClient(DrawSource):
@@ -51,7 +53,9 @@ class DrawerClient(DrawSource):
     def prove(self, request: DrawRequest, in_force: InForce) -> tuple[bytes, bytes]:
         reply = self._ask({"draw": request})
         if reply.error is not None:
-            raise InputError(f"the drawer refused ({reply.error.removesuffix('.')})", "Nothing was drawn")
+            refusal = RoundTakenError if reply.taken else InputError
+            cause = f"the drawer refused ({printable(reply.error).removesuffix('.')})"
+            raise refusal(cause, "If that cannot be mended, amend the log with a new drawer")
         proof = unhex(reply.proof, ecvrf.PROOF_BYTES) or b""
         output = ecvrf.verify(self._key, request.alpha(), proof)
         if output is None:

@@ -5,7 +5,7 @@ A signature covers its run through `prev`, and the terms in force through their 
 in the same way, back to round 0. So no entry can be changed, and none can be shown under other terms.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from hashlib import sha256
@@ -78,7 +78,7 @@ class Excerpt:
     def head(self) -> str | None:
         return f"{self._tip.round}:{self._tip.hash}" if self._tip and not self.fault else None
 
-    def batches(self, columns: Collection[str]) -> Iterator[Batch]:
+    def batches(self, columns: Collection[str]) -> Generator[Batch, None, None]:
         entries: list[Entry] = []
         places: list[int] = []
         size, terms = 0, self.terms

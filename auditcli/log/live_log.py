@@ -75,12 +75,10 @@ class LiveLog:
 
     def resume(self, found: Recovered, secret: Secret) -> None:
         """Make the log end with its last signed entry, and that entry safe before anything builds on it."""
-        self._secret, self._position, self._segment, self._size = (
-            secret,
-            found.position,
-            found.last.segment,
-            found.last.end,
-        )
+        if self._notes.exists(Latest) and not self._notes.read(Latest, secret):
+            _logger.warning("The writer's note of its last head and draw is damaged, and is ignored")
+        self._secret, self._position = secret, found.position
+        self._segment, self._size = found.last.segment, found.last.end
         with self._segment.open("r+b") as stream:
             os.fsync(stream.fileno())
             self._notes.replace(found.latest, secret)

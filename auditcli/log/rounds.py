@@ -12,7 +12,7 @@ from auditcli.core.errors import InputError, RunError
 from auditcli.core.terms import FORMAT, LARGEST, Terms, Vrf
 from auditcli.core.text import counted, printable
 from auditcli.log import draw_sources
-from auditcli.log.draw_sources import DrawRequest, DrawSource
+from auditcli.log.draw_sources import DrawRequest, DrawSource, RoundTakenError
 from auditcli.log.entries import (
     MAX_ENTRY_BYTES,
     NO_TERMS,
@@ -97,7 +97,7 @@ class RoundWriter:
         self._require_open()
         request = self._checked_request(weights, state)
         if self._request is None:
-            self._promised = self._batch_rounds == 1
+            self._promised = self._batch_rounds == 1 or bool(self._source and self._source.independent)
             if self._promised:
                 self._promise(request)
             self._request = request
@@ -134,8 +134,7 @@ class RoundWriter:
         """
         if not 1 <= rounds <= SIGNATURE_INTERVAL:
             raise InputError(f"a batch cannot have {rounds} rounds", f"Give 1 to {SIGNATURE_INTERVAL:,}")
-        before = self._batch_rounds
-        self._batch_rounds = 1 if self._source and self._source.independent else rounds
+        before, self._batch_rounds = self._batch_rounds, rounds
         try:
             yield
         finally:
@@ -205,8 +204,8 @@ class RoundWriter:
             assert self._source, "a log with contracts has a source of draws"
             try:
                 self._draw = self._source.draw(request, self._position.in_force)
-            except InputError:
-                # The drawer refused, so nothing was drawn, and the request that it wants may yet come.
+            except RoundTakenError:
+                # Nothing was drawn, and the request that the drawer did answer may yet come.
                 self._request, self._promised = None, False
                 self._promise(None)
                 raise
@@ -257,17 +256,21 @@ class RoundWriter:
     def _storing(self) -> Iterator[None]:
         """If a write fails or is interrupted, only reopening the log can tell how much of it arrived."""
         self.closed = True
-        try:
+        with reporting_failed_writes():
             yield
-        except OSError as error:
-            raise RunError(
-                f"The log cannot be written ({error.strerror}). Mend that and reopen it."
-            ) from None
         self.closed = False
 
     def _require_open(self) -> None:
         if self.closed:
             raise RunError("The writer is closed, or a write has failed. Reopen the log.")
+
+
+@contextmanager
+def reporting_failed_writes() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"The log cannot be written ({error.strerror}). Mend that and try again.") from None
 
 
 def opening(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from auditcli.core.errors import InputError, RunError
+from auditcli.core.errors import InputError
 from auditcli.core.files import atomic_write, refuse_existing
 from auditcli.core.terms import ColumnTerms
 from auditcli.log.draw_sources import DrawRequest, DrawSource
@@ -13,7 +13,7 @@ from auditcli.log.entries import SIGNATURE_INTERVAL
 from auditcli.log.keys import Secret
 from auditcli.log.outline import Outline
 from auditcli.log.position import Position
-from auditcli.log.rounds import RoundWriter, opening
+from auditcli.log.rounds import RoundWriter, opening, reporting_failed_writes
 
 Sink = Callable[[bytes], object]
 """Takes whole canonical lines, each with its newline."""
@@ -31,25 +31,22 @@ def log_file(path: Path, columns: tuple[ColumnTerms, ...]) -> Iterator[Sink]:
     """A new file, in the container that its name asks for."""
     check_log_name(path)
     suffix = path.suffix.lower()
-    try:
-        with atomic_write(path, overwrite=False) as stream:
-            if suffix == ".parquet":
-                from auditcli.log.parquet_writing import parquet_sink
+    with reporting_failed_writes(), atomic_write(path, overwrite=False) as stream:
+        if suffix == ".parquet":
+            from auditcli.log.parquet_writing import parquet_sink
 
-                with parquet_sink(stream, columns) as sink:
-                    yield sink
-            elif suffix == ".gz":
-                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
-                    yield packed.write
-            elif suffix == ".zst":
-                import pyarrow
+            with parquet_sink(stream, columns) as sink:
+                yield sink
+        elif suffix == ".gz":
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                yield packed.write
+        elif suffix == ".zst":
+            import pyarrow
 
-                # Frames may follow one another. Arrow's own stream would close the file before it is synced.
-                yield lambda lines: stream.write(pyarrow.compress(lines, "zstd"))
-            else:
-                yield stream.write
-    except OSError as error:
-        raise RunError(f"{path} cannot be written ({error.strerror}).") from None
+            # Frames may follow one another. Arrow's own stream would close the file before it is synced.
+            yield lambda lines: stream.write(pyarrow.compress(lines, "zstd"))
+        else:
+            yield stream.write
 
 
 class _Unpublished:

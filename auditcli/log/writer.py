@@ -15,7 +15,7 @@ from auditcli.log.keys import read_public_key, read_secret
 from auditcli.log.live_log import LiveLog
 from auditcli.log.outline import Outline, TermsInput, read_outline
 from auditcli.log.position import InForce
-from auditcli.log.rounds import RoundWriter, opening
+from auditcli.log.rounds import RoundWriter, opening, reporting_failed_writes
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Command: TypeAlias = str | Sequence[str]
@@ -58,7 +58,8 @@ class LogWriter(RoundWriter):
                 _check_source(source, in_force)
             elif request:
                 _logger.warning("The draw of round %d is lost with its key", request.round)
-            log.resume(found, signer)
+            with reporting_failed_writes():
+                log.resume(found, signer)
             super().__init__(log, found.position, signer, source, request if source else None)
             if source and found.latest.exposing and in_force.chained:
                 _logger.warning("A lost batch may have shown links of the hash chain, which is now replaced")
@@ -85,7 +86,8 @@ class LogWriter(RoundWriter):
             line, position = opening(outline, signer, source, time)
             log = LiveLog(Path(path), segment_bytes, new=True)
             held.callback(log.close)
-            log.create(line, position, signer)
+            with reporting_failed_writes():
+                log.create(line, position, signer)
             RoundWriter.__init__(writer, log, position, signer, source, None)
             writer._held = held.pop_all()
         return writer
