@@ -10,7 +10,7 @@ from auditcli.checks.base import record_blanks
 from auditcli.checks.policies import codes_in, policy_table
 from auditcli.core.arrays import Bools, Floats
 from auditcli.core.batch import Batch
-from auditcli.core.columns import Labels, Vocabulary
+from auditcli.core.columns import BLANK, Labels, Vocabulary
 from auditcli.core.errors import InputError, place
 from auditcli.core.findings import Findings
 from auditcli.core.scope import Scope
@@ -195,7 +195,7 @@ class ListedDecisions:
             assert count, "a uniform policy needs --contracts"
             return np.full(batch.row_count, 1 / count)
         if self._state is None:
-            return self._policy.of_logged(Labels(np.full(batch.row_count, -1), []), contracts, batch.place)
+            return self._policy.of_logged(Labels(np.full(batch.row_count, BLANK), []), contracts, batch.place)
         states = batch.labels(self._state)
         rows = np.flatnonzero(states.present)
         targets = np.zeros(batch.row_count)
@@ -238,6 +238,9 @@ def _refuse_unusable(rules: OffPolicyRules, scope: Scope) -> None:
         raise InputError("--policy and --column target exclude each other", "Give only one of them")
     if rules.policy is None and rules.contracts:
         raise InputError("--contracts applies only with --policy", "Leave it out")
+    if (rules.metric or rules.decision == "round") and not (scope.terms or scope.has("round")):
+        cause = "--metric and --decision round need to know which rows share a draw"
+        raise InputError(cause, "Name the column that tells with --column round=NAME", scope.source)
     if rules.policy == UNIFORM and rules.contracts is None:
         cause = "a table does not say how many contracts there are, since some may never have been drawn"
         raise InputError(cause, "Give --contracts N with --policy uniform", scope.source)

@@ -225,6 +225,16 @@ def test_agents_who_arrive_late_widen_the_interval_unless_there_is_a_roster(tmp_
     assert (listed.code, listed.check["figures"]["ips"]) == (4, pytest.approx(0.25))
 
 
+def test_a_metric_of_rows_with_blanks_accuses_nobody():
+    rows = {**draws(500), "agent": ["x", "y"] * 500}
+    assert (
+        audit(make_batch([2] * 500, **rows, payment=[1, 0] * 500), metric="jain", threshold=0.9).verdict
+        is Verdict.REJECT
+    )
+    blanks = audit(make_batch([2] * 500, **rows, payment=[1, None] * 500), metric="jain", threshold=0.9)
+    assert (blanks.verdict, blanks.findings.kinds) == (Verdict.INCONCLUSIVE, {"missing": 500})
+
+
 def test_one_agent_is_not_certified_as_equal():
     batch = make_batch(**draws(500), agent=["x"] * 500, payment=[1] * 500)
     result = audit(batch, metric="gini", range=None)

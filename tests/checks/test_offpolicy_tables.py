@@ -189,6 +189,7 @@ def test_a_sealed_table_is_read_like_a_plain_one(offpolicy, tmp_path):
         (("--reward", "tips", *ALWAYS_B), "no column 'tips'"),
         (("--reward", "outcome", "--metric", "gini", *ALWAYS_B), "exclude each other"),
         (("--metric", "rawls-growth", *ALWAYS_B), "depends on wealth so far"),
+        (("--metric", "gini", *ALWAYS_B), "which rows share a draw"),
         (("--include-principal", *ALWAYS_B), "applies only to a metric"),
         (("--threshold", 2, *ALWAYS_B), "outside the reward's range"),
     ],
