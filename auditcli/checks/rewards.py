@@ -12,6 +12,7 @@ from auditcli.core.scope import Scope
 from auditcli.core.text import fold, numbers, quote
 from auditcli.parameters.offpolicy import OffPolicyRules
 
+_NAMES = {"gini": "1 - Gini", "jain": "Jain index", "rawls": "least payment", "variance": "negated variance"}
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 
@@ -64,7 +65,7 @@ class Rewards:
                 roster=rules.roster,
                 include_principal=rules.include_principal,
             )
-            self.name = "1 - Gini" if rules.metric == "gini" else rules.metric
+            self.name = _NAMES.get(rules.metric, rules.metric)
             self.columns: list[str] = []
         else:
             self._source = ColumnReward(rules.reward or "outcome", scope, findings)
