@@ -101,11 +101,19 @@ def _batches(file: InputFile, raw: Any, metadata: Any, size: int) -> Iterator[An
         ):
             raise too_long(file.name)
         stored = sum(max(leaf.total_uncompressed_size, 8 * leaf.num_values) for leaf in leaves)
-        packed = [position for position, leaf in enumerate(leaves) if leaf.has_dictionary_page]
+        packed = [position for position, leaf in enumerate(leaves) if _only_indices(leaf)]
         table = pq.ParquetFile(
             raw, metadata=metadata, read_dictionary=packed, buffer_size=_BATCH_BYTES, pre_buffer=False
         )
-        yield from table.iter_batches(max(4 * size * rows // max(stored, 1), 1), [number], use_threads=False)
+        yield from table.iter_batches(max(2 * size * rows // max(stored, 1), 1), [number], use_threads=False)
+
+
+def _only_indices(leaf: Any) -> bool:
+    """Whether a column kept to its dictionary. One that outgrew it, as hashes do, would pile up if packed."""
+    if not leaf.has_dictionary_page:
+        return False
+    dictionary = leaf.data_page_offset - leaf.dictionary_page_offset
+    return bool(leaf.total_compressed_size - dictionary <= 3 * leaf.num_values + _BATCH_BYTES)
 
 
 def _lines(entries: Any, file: InputFile, before: int) -> Iterator[Any]:

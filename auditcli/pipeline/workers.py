@@ -179,11 +179,17 @@ def _on_cluster(version: str, function: Callable[[Any], Any], task: object) -> A
 
 
 def _connect(address: str) -> Any:
+    import logging
+
     try:
         import distributed
     except ImportError:
         raise InputError("Dask is not installed", "Install auditcli[cluster]", "--scheduler") from None
+    # These log tracebacks of faults that are reported here anyway.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
+        distributed.comm.addressing.get_address_host_port(address)  # A client hangs on a malformed one.
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         cause = f"no Dask scheduler answers at {printable(address)} ({printable(str(error))})"

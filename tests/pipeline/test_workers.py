@@ -159,6 +159,13 @@ def test_the_tasks_of_a_killed_cluster_worker_are_redone(tmp_path, monkeypatch, 
             second.kill()
 
 
+@pytest.mark.parametrize("address", ["junk://127.0.0.1:1", "127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_a_usage_error(address):
+    pytest.importorskip("distributed")
+    with pytest.raises(InputError, match="--scheduler"):
+        list(ordered_map(abs, [1], WorkerOptions(scheduler=address)))
+
+
 def test_an_unreachable_scheduler_is_a_usage_error(monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.3)
