@@ -90,6 +90,7 @@ class RoundWriter:
     @property
     def pending(self) -> Drawn | None:
         """The draw that awaits its commit, which may date from before a crash."""
+        self._require_open()
         return self._answer(self._request) if self._request else None
 
     def draw(self, weights: Sequence[int], state: str | None = None) -> Drawn:
@@ -231,10 +232,12 @@ class RoundWriter:
     def _add(self, entry: Entry, next_signer: Secret) -> None:
         line = _line(entry)
         due = entry.terms or self._promised or len(self._batch) + 1 >= self._batch_rounds
+        self.closed = True  # If an interrupt leaves these fields at odds, nothing more is signed.
         self._position = position_at(entry, line, self._position)
         self._batch.append(line)
         self._batch_bytes += len(line)
         self._last, self._request, self._draw = entry, None, None
+        self.closed = False
         if due or self._batch_bytes >= _BATCH_BYTES:
             self._flush(next_signer)
 

@@ -2,11 +2,12 @@
 
 import json
 from hashlib import sha256
+from unittest.mock import Mock
 
 import pytest
 
 from auditcli.core.errors import InputError, RunError
-from auditcli.log import draw_sources, hash_chain
+from auditcli.log import draw_sources, hash_chain, rounds
 from auditcli.log.entries import MAX_ENTRY_BYTES
 from tests.log.operating import CONTRACTS, SUITES, WEIGHTS, Operator, play, rows
 from tests.support import run
@@ -71,6 +72,15 @@ def test_a_failure_inside_bulk_keeps_the_committed_rounds(tmp_path, suite, done)
         assert operator.verified_rounds() == done
         play(writer, 1)
     assert operator.verified_rounds() == done + 1
+
+
+def test_an_interrupt_inside_a_commit_signs_nothing_half_made(tmp_path, monkeypatch):
+    operator = Operator(tmp_path, None)
+    with pytest.raises(KeyboardInterrupt), operator.create() as writer, writer.bulk(2):
+        play(writer, 3)
+        monkeypatch.setattr(rounds, "position_at", Mock(side_effect=KeyboardInterrupt))
+        play(writer, 1)
+    assert operator.verified_rounds() == 2
 
 
 def test_a_folder_gets_segments(tmp_path):

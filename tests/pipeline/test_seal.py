@@ -49,7 +49,7 @@ def exported(operator, suffix):
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
 def test_sealing_then_exporting_returns_the_same_values(operator, suffix):
     assert seal(operator, TABLE, *ROLES).code == 0
-    original = sorted(list(csv.reader(TABLE.split("\n")[1:-1])), key=lambda row: row[0])
+    original = sorted(csv.reader(TABLE.split("\n")[1:-1]), key=lambda row: row[0])
     rows = exported(operator, suffix)
     names = ["date", "agent", "zip", "payment", "miles", "note", "card", "empty"]
     assert list(rows[0]) == ["round", "time", "state", *names]
