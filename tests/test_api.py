@@ -1,4 +1,5 @@
 import json
+import re
 from decimal import Decimal
 
 import pyarrow as pa
@@ -6,8 +7,8 @@ import pyarrow.csv
 import pytest
 
 import auditcli
-from tests.reports import read_json, read_rows
-from tests.support import SAMPLES, run_json
+from tests.reports import read_json, read_rows, verdict_in
+from tests.support import ROOT, SAMPLES, run_json
 
 PAYMENTS = SAMPLES / "payments.csv"
 
@@ -64,3 +65,11 @@ def test_a_list_of_findings_is_never_cut_short(tmp_path):
 def test_a_mistyped_option_names_the_nearest():
     with pytest.raises(auditcli.InputError, match=r"'flor'.*'floor'"):
         auditcli.run_check("check-ll", PAYMENTS, flor=5)
+
+
+def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sample_logs").symlink_to(SAMPLES)
+    examples = re.findall("```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
+    exec("".join(examples), {})
+    assert verdict_in(tmp_path / "report.html") == "certify"

@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from auditcli.cli.stale import ReportFiles
+from auditcli.cli.stale import RUNNING, void_reports
 from auditcli.core.errors import InputError, RunError, place
 from auditcli.core.text import printable
 from auditcli.core.version import __version__
@@ -97,15 +98,16 @@ def build() -> Any:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code. A failure is one message on stderr."""
-    reports = ReportFiles()
     try:
-        reports.claim(arguments)
+        if "--help" not in arguments:
+            void_reports(arguments, RUNNING)
         code = int(build().main(list(arguments), prog_name="auditcli", standalone_mode=False) or 0)
         if code == INTERRUPTED:  # Typer's answer to Ctrl-C
             raise KeyboardInterrupt
     except (Exception, KeyboardInterrupt) as error:
         code, message = _explain(error)
-        reports.void(message)
+        with suppress(Exception):  # the first failure is the one to tell of
+            void_reports(arguments, printable(message))
         if (
             code == INTERNAL_FAILURE
             and not isinstance(error, RunError)
@@ -129,9 +131,9 @@ def _explain(error: BaseException) -> tuple[int, str]:
             where = place(error.filename) if error.filename else None
             return BAD_INPUT, str(InputError(error.strerror or str(error), "Fix that and run again", where))
         case KeyboardInterrupt():
-            return INTERRUPTED, "interrupted. There is no verdict."
+            return INTERRUPTED, "the run was interrupted."
         case RunError():
-            return INTERNAL_FAILURE, f"{str(error).removesuffix('.')}. There is no verdict."
+            return INTERNAL_FAILURE, f"{str(error).removesuffix('.')}."
     advice = "There is no verdict. Set AUDITCLI_TRACEBACK=1 to see where it happened."
     return INTERNAL_FAILURE, f"internal failure ({type(error).__name__}: {error}). {advice}"
 

@@ -32,50 +32,37 @@ _PLAN_VALUE = re.compile(r"""#.*|"([^"\n]*)"?|'([^'\n]*)'?|=[ \t\[]*([^\s"'\[\],
 _START = 1 << 16  # bytes
 
 
-class ReportFiles:
-    """The files that a command line names as reports."""
+def void_reports(arguments: Sequence[str], reason: str) -> None:
+    """Replace each report that is named with "no verdict". One that cannot be does not spare the others."""
+    asked, misspelled, others = _sort_words(arguments)
+    if not (asked or misspelled):
+        return
+    inputs = [*map(Path, others), *_planned(arguments[0], others), Path("/dev/stdin")]
+    errors = []
+    for path in [*asked, *misspelled]:
+        try:
+            if path in asked or _is_report(path):
+                _void(path, inputs, reason)
+        except (InputError, OSError) as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
-    def __init__(self) -> None:
-        self._claimed: list[Path] = []
 
-    def claim(self, arguments: Sequence[str]) -> None:
-        """Replace each with "no verdict". One that cannot be is an error, once the others have been."""
-        asked, misspelled, others = _sort_words(arguments)
-        if "--help" in arguments or not (asked or misspelled):
-            return
-        inputs = [*map(Path, others), *_planned(arguments[0], others), Path("/dev/stdin")]
-        errors = []
-        for path in [*asked, *filter(_is_report, misspelled)]:
-            try:
-                self._claim(path, inputs)
-            except (InputError, OSError) as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-
-    def void(self, reason: str) -> None:
-        """Say in each why there is no verdict."""
-        for path in self._claimed:
-            with suppress(InputError, OSError):  # the failure that is being reported matters more
-                replace_with_no_verdict(path, reason)
-
-    def _claim(self, path: Path, inputs: Sequence[Path]) -> None:
-        extension, own = files.extension(path), _is_report(path)
-        if any(_same(path, other) for other in inputs):
-            if own and extension != ".csv":  # of no use as an input, whatever was meant
-                self._take(path)
-            raise InputError("this run also uses the file otherwise", "Give --report another name", str(path))
-        if path.exists() and not path.is_file():
-            raise InputError("this is not a regular file", "Give --report the name of one", str(path))
-        if not own and extension in _DATA and _DATA[extension].match(_start(path)):
-            cause = "the file holds data and not a report, so it is not overwritten"
-            raise InputError(cause, "Give --report another name, or remove the file", str(path))
-        if own or not read_as_data(path, inputs):  # else the command decides, when it knows its inputs
-            self._take(path)
-
-    def _take(self, path: Path) -> None:
-        self._claimed.append(path)
-        replace_with_no_verdict(path, RUNNING)
+def _void(path: Path, inputs: Sequence[Path], reason: str) -> None:
+    extension, own = files.extension(path), _is_report(path)
+    if any(_same(path, other) for other in inputs):
+        if own and extension != ".csv":  # of no use as an input, whatever was meant
+            replace_with_no_verdict(path, reason)
+        cause = "the file is an input or another output of this run, so it cannot be a report"
+        raise InputError(cause, "Give --report another name", str(path))
+    if path.exists() and not path.is_file():
+        raise InputError("this is not a regular file", "Give --report the name of one", str(path))
+    if not own and extension in _DATA and _DATA[extension].match(_start(path)):
+        cause = "the file holds data and not a report, so it is not overwritten"
+        raise InputError(cause, "Give --report another name, or remove the file", str(path))
+    if own or not read_as_data(path, inputs):  # else the command decides, when it knows its inputs
+        replace_with_no_verdict(path, reason)
 
 
 def replace_with_no_verdict(path: Path, reason: str) -> None:
@@ -112,7 +99,9 @@ def _planned(command: str, words: Sequence[str]) -> Iterator[Path]:
     """What a plan among these words may name."""
     named = [path for path in map(Path, words) if os.path.isfile(path)]  # noqa: PTH113 - never raises
     for position, plan in enumerate(named):
-        if plan.suffix.lower() == ".toml" or (command == "audit" and position == 0):
+        if (plan.suffix.lower() == ".toml" or (command == "audit" and position == 0)) and os.access(
+            plan, os.R_OK
+        ):
             values = _PLAN_VALUE.findall(_start(plan, 1 << 20).decode(errors="replace"))
             yield from (plan.parent / value for value in set(map("".join, values)) if value)
 

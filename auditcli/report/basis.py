@@ -44,6 +44,11 @@ def basis_of(report: Report) -> Basis:
                 "That this copy of the log, and any head that was pinned, came from the operator unchanged.",
             ],
         )
+    if _is_excerpt(report):
+        return Basis(
+            ["That the key's holder signed every entry of this excerpt, under the terms that it shows."],
+            [key, "That no round outside the excerpt made up for what it shows."],
+        )
     basis = Basis(
         [f"Every signature and every link of the hash chain, over {counted(log.rounds, 'round')}."],
         [key, "That logged outcomes and payments are true, and that no work went unlogged."],
@@ -86,11 +91,12 @@ def rerun_command(report: Report) -> str:
     log, options = report.log, dict(report.options)
     if log and log.key:
         options["key"] = log.key
-    if log and log.head and log.integrity is not Integrity.BROKEN:
+    if log and log.head and log.integrity is not Integrity.BROKEN and not _is_excerpt(report):
         options |= {"head": log.head, "until": options.get("until", log.rounds)}
         options |= dict.fromkeys(("state", "init_state", "max_age"))
     check = report.checks[-1]
-    name = ["audit", "PLAN.toml"] if report.plan_sha256 else [check.check]
+    command = "verify-evidence" if _is_excerpt(report) else check.check
+    name = ["audit", "PLAN.toml"] if report.plan_sha256 else [command]
     rules = [] if report.plan_sha256 else _rule_words(check)
     return shlex.join(["auditcli", *name, *_files(log), *rules, *_words(InputOptions, options)])
 
@@ -103,6 +109,11 @@ def check_command(check: CheckResult) -> str:
 def question(check: CheckResult) -> str:
     """The first line of the command's help."""
     return (parameters_class(check.check).__doc__ or "").partition("\n")[0] if check.check in CHECKS else ""
+
+
+def _is_excerpt(report: Report) -> bool:
+    """Evidence is signed, and yet has no chain from round 0 to verify."""
+    return bool(report.log and report.log.key) and report.checks[0].check != "verify-chain"
 
 
 def _files(log: LogSummary | None) -> list[str]:

@@ -8,7 +8,7 @@ from auditcli.report import basis, page, plots, summary, wording
 from auditcli.report.files import NoVerdict
 
 _MOST_FINDINGS = 25
-_MOST_ROWS = 25
+_MOST_ROWS = 20
 
 
 def render(report: Report | NoVerdict) -> Iterator[str]:

@@ -36,11 +36,9 @@ def charts_of(check: CheckResult) -> Iterator[Chart]:
             yield chart("The licence", caption, partial(_licence, figures), wide=False)
         if figures.get("groups"):
             yield _by_group("Scores by group", "Mean score", figures["groups"], "mean")
-    elif check.check == "audit-design" and figures.get("frontier"):
+    elif frontier := check.curves.get("frontier"):
         caption = "Tolerating larger lies takes fewer audits. The dotted line is the chosen design."
-        yield chart(
-            "The audit frontier", caption, partial(_frontier, figures["frontier"], figures["tolerance"])
-        )
+        yield chart("The audit frontier", caption, partial(_frontier, frontier, figures["tolerance"]))
 
 
 def _interval(interval: Interval, points: Sequence[Point], axes: "Axes") -> None:

@@ -46,6 +46,7 @@ def everything():
         "check-ll pay.csv --flor 5",
         "check-ll pay.csv --floor five",
         "check-ll pay.csv --format yaml",
+        "check-ll pay.csv --flor --help",
         "chek-ll pay.csv",
         "check-ll",
         "check-ll gone.csv",

@@ -1,11 +1,13 @@
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from auditcli.pipeline.plan import load_plan
-from tests.support import SAMPLES, run, run_json
+from tests.support import ROOT, SAMPLES, run, run_json
 
 PAY = '[[check]]\ncheck = "check-ll"\n'
 FAIR = '[[check]]\ncheck = "cs-fairness"\nthreshold = 0.5\n'
@@ -160,3 +162,18 @@ def test_a_mistake_is_named(plan, text, words):
     assert (outcome.code, outcome.out) == (2, "")
     for word in words:
         assert word in outcome.err
+
+
+def test_the_manuals_plan_and_recipes_are_valid(plan, tmp_path, monkeypatch):
+    manual = (ROOT / "docs" / "gate.md").read_text()
+    (example,) = re.findall("```toml\n(.*?)```", manual, re.DOTALL)
+    assert load_plan(plan(example), {}).options.where == ("state=peak", "state=night")
+
+    github, gitlab = map(yaml.safe_load, re.findall("```yaml\n(.*?)```", manual, re.DOTALL))
+    lines = [step.get("run", "") for step in github["jobs"]["audit"]["steps"]] + gitlab["audit"]["script"]
+    monkeypatch.chdir(tmp_path)
+    assert run("audit", plan(SIGNED, PAY), "--state", "state.json", "--init-state").code == 0
+    audits = [
+        line.replace("/var/lib/audit/", "").split()[1:] for line in lines if line.startswith("auditcli")
+    ]
+    assert [run(*words).code for words in audits] == [0, 0]

@@ -83,7 +83,11 @@ def test_nothing_unverified_is_called_verified(tmp_path):
     table, _ = audited(tmp_path, "check-ll", SAMPLES / "payments.csv")
     key = next(SAMPLES.glob("tampered*.pub"))
     broken, _ = audited(tmp_path, "check-ll", SAMPLES / "tampered.jsonl", "--key", key)
-    for page in (table, broken):
+    signed = ["--key", next(SAMPLES.glob("underpaying*.pub"))]
+    run("check-ll", SAMPLES / "underpaying.jsonl", *signed, "--evidence", tmp_path / "evidence.jsonl")
+    excerpt, report = audited(tmp_path, "verify-evidence", tmp_path / "evidence.jsonl", *signed)
+    assert rerun(tmp_path)["checks"] == report["checks"]
+    for page in (table, broken, excerpt):
         assert "Every signature" not in basis(page)[0]
     assert "every figure" in basis(table)[1]
 
