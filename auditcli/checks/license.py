@@ -71,6 +71,7 @@ class License:
         return replace(
             judgement.result,
             figures={**figures, **judgement.result.figures},
+            withheld={"license": 0.0, "recovers_fee": False},
             findings=self._rows.findings,
             notes=tuple(notes),
         )

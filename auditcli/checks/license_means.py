@@ -90,6 +90,7 @@ class MeansRule:
             delta=rules.delta,
             threshold=rules.limit,
             complies="below" if requirement.below else "above",
+            delta_each_end=True,
         )
         log_e_value = float(requirement.log_e_value(tally, shared)[-1])
         verdict = self._verdict(interval, log_e_value)
@@ -201,7 +202,7 @@ class MeansRule:
         return sorted(table, key=lambda row: (sign * row["mean"], row["group"]))
 
     def _notes(self) -> tuple[str, ...]:
-        notes = [f"Each end of the interval is wrong with a chance of at most {self._rules.delta:g}."]
+        notes = []
         if self._observed != self._rows.count:
             notes.append(
                 f"Rows of one round may share a shock, so {counted(self._rows.count, 'row')} count as"

@@ -17,7 +17,8 @@ from auditcli.core.errors import InputError
 from auditcli.core.findings import Findings
 from auditcli.core.scope import Scope
 from auditcli.core.text import listing
-from auditcli.stats.ledger import Stretch
+from auditcli.stats import ledger
+from auditcli.stats.ledger import Payments
 from auditcli.stats.wealth_metrics import evaluate
 
 _STRETCH = 2**14  # payments whose working arrays fit the processor's cache
@@ -146,17 +147,11 @@ class WealthMetric:
         """Apply the increments of some rounds. Gives the metric, `parties` and `too_poor` after each."""
         inside = slice(*np.searchsorted(rounds, [first, end]))
         opening, unit = self._wealth, 10.0**self._decimals
-        stretch = Stretch(
-            opening,
-            money.to_units(self._endowment, self._decimals),
-            self._population.group_of,
-            parties=parties[inside],
-            amounts=amounts[inside],
-            rounds=rounds[inside] - first,
-            round_count=end - first,
-        )
+        payments = Payments(parties[inside], amounts[inside], rounds[inside] - first)
+        endowment = money.to_units(self._endowment, self._decimals)
+        stretch = ledger.apply(opening, endowment, self._population.group_of, payments, end - first)
         if self._metric == "welfare":
-            values = stretch.total() / unit
+            values = stretch.exact_total().astype(np.float64) / unit
         elif self._metric == "rawls-growth":
             values = np.diff(stretch.least(), prepend=float(opening.min())) / unit
         else:
@@ -165,7 +160,7 @@ class WealthMetric:
         too_poor = np.zeros(end - first, bool)
         if self._min_mean_wealth is not None:
             least, scale = self._min_mean_wealth.as_integer_ratio()
-            needed = money.multiply(stretch.exact_count(), least * 10**self._decimals)
+            needed = money.multiply(stretch.count().astype(np.int64), least * 10**self._decimals)
             too_poor = money.multiply(stretch.exact_total(), scale) < needed
         self._wealth = stretch.closing
         self._rounds += (end - first) // pace

@@ -1,5 +1,6 @@
 """The table of commands, and the one place where outcomes become exit codes."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -41,6 +42,7 @@ GROUPS = {
 
 
 def _root(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
     """Audit a platform that pays people under adaptive, randomised contracts.
@@ -51,6 +53,8 @@ def _root(
     if version:
         typer.echo(f"auditcli {__version__}")
         raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise InputError("no command is given", "See --help")
 
 
 def _typer(**settings: Any) -> typer.Typer:
@@ -141,4 +145,8 @@ def _explain(error: BaseException) -> tuple[int, str]:
 def main() -> None:
     # Arrays here are too small for threaded BLAS to pay, and starting its threads delays every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(run(sys.argv[1:]))
+    # Imports and parsing make many objects and few cycles, so looking for cycles is mostly wasted.
+    gc.set_threshold(100_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -41,6 +41,8 @@ class Interval:
     delta: float
     threshold: float
     complies: Literal["above", "below"] = "above"
+    delta_each_end: bool = False
+    """Whether each end may be wrong with probability `delta`, and not just the two together."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class CheckResult:
     findings: Findings = field(default_factory=Findings)
     notes: tuple[str, ...] = ()
     """What was assumed, and what the verdict does not show."""
+    withheld: Mapping[str, Any] = field(default_factory=dict)
+    """Figures that replace those above if the log does not allow a certificate."""
     name: str = ""
     """This and the fields below are filled in by the pipeline."""
     check: str = ""

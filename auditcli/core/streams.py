@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ _MAGIC: dict[bytes, Packing] = {
     b"PK\x03\x04": "zip",
 }
 
+SECRET_MARK = "AUDITCLI-SECRET-KEY-"
+"""Starts a secret key's file, so that it cannot be taken for a public key or for data."""
+
 READ_ERRORS = (OSError, EOFError, zlib.error)
 """What reading a damaged compressed stream raises."""
 
@@ -33,7 +37,7 @@ class InputFile:
 
     @classmethod
     def at(cls, path: Path) -> "InputFile":
-        return cls(path, str(path))
+        return cls(path, os.fsencode(path).decode(errors="backslashreplace"))
 
     def open_raw(self) -> BinaryIO:
         try:
@@ -44,7 +48,9 @@ class InputFile:
 
     def packing(self) -> Packing:
         with self.open_raw() as stream:
-            start = stream.read(4)
+            start = stream.read(len(SECRET_MARK))
+        if start == SECRET_MARK.encode():  # any reader would quote it in its complaint
+            raise InputError("this is a secret key", "Give a log or a table", self.name)
         return next((packing for magic, packing in _MAGIC.items() if start.startswith(magic)), "none")
 
     @contextmanager

@@ -10,12 +10,11 @@ from nacl.exceptions import BadSignatureError
 
 from auditcli.core.errors import InputError
 from auditcli.core.files import atomic_write, refuse_existing
+from auditcli.core.streams import SECRET_MARK
 
 KEY_BYTES = 32
 SIGNATURE_BYTES = 64
 
-_SECRET_MARK = "AUDITCLI-SECRET-KEY-"
-"""Starts a secret's file, so that neither half of a pair can be taken for the other."""
 _HEX_KEY = re.compile("[0-9a-fA-F]{64}")
 _LONGEST_FILE = 1024
 
@@ -47,10 +46,10 @@ def verify_signature(key: bytes, message: bytes, sig: bytes) -> bool:
 
 def read_public_key(hex_or_file: str, option: str) -> bytes:
     """The key that was given to `option`, as 64 hex digits or as a file that holds them."""
-    literal = _HEX_KEY.fullmatch(hex_or_file.strip()) or _SECRET_MARK in hex_or_file
+    literal = _HEX_KEY.fullmatch(hex_or_file.strip()) or SECRET_MARK in hex_or_file
     remedy = "Give the public key's 64 hex digits, or its .pub file"
     text = hex_or_file.strip() if literal else _read(Path(hex_or_file), option, remedy)
-    if _SECRET_MARK in text:
+    if SECRET_MARK in text:
         raise InputError("this is a secret key, which must stay with its owner", remedy, option)
     if not _HEX_KEY.fullmatch(text):
         raise InputError(f"the file {hex_or_file} does not hold a public key", remedy, option)
@@ -59,10 +58,10 @@ def read_public_key(hex_or_file: str, option: str) -> bytes:
 
 def read_secret(path: Path, option: str) -> Secret:
     remedy = "Give the .key file that `auditcli log keygen` wrote"
-    if _SECRET_MARK in str(path) or _HEX_KEY.fullmatch(str(path)):
+    if SECRET_MARK in str(path) or _HEX_KEY.fullmatch(str(path)):
         raise InputError("a secret is read from its file, never from an argument", remedy, option)
-    mark, digits = (text := _read(path, option, remedy))[: len(_SECRET_MARK)], text[len(_SECRET_MARK) :]
-    if mark != _SECRET_MARK or not _HEX_KEY.fullmatch(digits):
+    mark, digits = (text := _read(path, option, remedy))[: len(SECRET_MARK)], text[len(SECRET_MARK) :]
+    if mark != SECRET_MARK or not _HEX_KEY.fullmatch(digits):
         raise InputError(f"the file {path} does not hold a secret key", remedy, option)
     return Secret(bytes.fromhex(digits))
 
@@ -72,7 +71,7 @@ def generate_key_files(name: Path) -> Secret:
     secret, public_path = Secret(os.urandom(KEY_BYTES)), Path(f"{name}.pub")
     refuse_existing(public_path)
     with atomic_write(Path(f"{name}.key"), overwrite=False, mode=0o600) as stream:
-        stream.write(f"{_SECRET_MARK}{secret.seed.hex()}\n".encode())
+        stream.write(f"{SECRET_MARK}{secret.seed.hex()}\n".encode())
     write_public_key(public_path, secret.public)
     return secret
 

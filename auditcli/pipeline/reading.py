@@ -91,6 +91,7 @@ def doubted(result: CheckResult, doubt: str | None) -> CheckResult:
     """Withhold a certificate. A rejection stands, since it rests on rows that were read and vouched for."""
     if doubt is None or result.verdict is Verdict.REJECT:
         return result
+    result = replace(result, figures={**result.figures, **result.withheld})
     if result.verdict is Verdict.INCONCLUSIVE:
         return replace(result, notes=(*result.notes, f"Also, {doubt}."))
     return replace(

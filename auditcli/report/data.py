@@ -12,8 +12,10 @@ import msgspec
 from auditcli.core.results import CheckResult, Report
 from auditcli.core.version import __version__
 from auditcli.report.files import NoVerdict
+from auditcli.report.wording import headline
 
 SCHEMA = "auditcli.report/1"
+_UNLISTED = ("findings", "withheld")
 _ACTIVE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 """Control characters that JSON allows unescaped, and that a terminal would act on."""
 
@@ -29,7 +31,7 @@ def as_data(report: Report | NoVerdict) -> dict[str, Any]:
         return data | {"verdict": None, "reason": report.reason, "log": None, "checks": []}
     data |= {
         "verdict": report.verdict,
-        "reason": report.deciding.reason,
+        "reason": headline(report),
         "log": report.log,
         "options": report.options,
         "plan_sha256": report.plan_sha256,
@@ -48,7 +50,7 @@ def as_json(data: dict[str, Any]) -> str:
 
 def _check(check: CheckResult) -> dict[str, Any]:
     data = {"name": check.name, "check": check.check}
-    data |= {each.name: getattr(check, each.name) for each in fields(check) if each.name != "findings"}
+    data |= {each.name: getattr(check, each.name) for each in fields(check) if each.name not in _UNLISTED}
     return data | {
         "finding_count": check.findings.count,
         "finding_kinds": dict(check.findings.kinds),

@@ -50,7 +50,8 @@ def interval_title(interval: Interval) -> str:
     """The confidence is rounded down, to two digits of delta."""
     confidence = 100 - 100 * Context(2, ROUND_UP).create_decimal(f"{interval.delta:.12g}")
     statistic = printable(interval.statistic)
-    return f"{statistic[:1].upper()}{statistic[1:]}, {confidence.normalize():f}% anytime-valid interval"
+    kind = "bound at each end" if interval.delta_each_end else "interval"
+    return f"{statistic[:1].upper()}{statistic[1:]}, {confidence.normalize():f}% anytime-valid {kind}"
 
 
 def headline(report: Report) -> str:

@@ -4,32 +4,62 @@ Sums are kept in exact integers and become floats only at the end. In floats, a 
 reversal would leave an error behind that could make unequal wealth look equal.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from auditcli.core import money
 from auditcli.core.arrays import Floats, Ints, Units
 from auditcli.stats.sweeps import ByKey, pair_distances, prefix_sums
+from auditcli.stats.wealth_metrics import Outright
+
+_TABLE_CELLS_PER_PAYMENT = 24  # up to which a full table of wealth is the faster way
 
 
-class Stretch:
-    """Some rounds of payments, as `wealth_metrics.Summaries` at the end of each round.
+class Payments(NamedTuple):
+    """Payment `i` gives `amounts[i]` to `parties[i]` in round `rounds[i]`. Rounds ascend from 0."""
 
-    Payment `i` gives `amounts[i]` to `parties[i]` in round `rounds[i]` of `round_count`; rounds ascend.
+    parties: Ints
+    amounts: Units
+    rounds: Ints
+
+
+def apply(
+    opening: Units, endowment: int, groups: Ints, payments: Payments, round_count: int
+) -> "Dense | Sparse":
+    """`wealth_metrics.Summaries` at the end of each of some rounds, and everyone's `closing` wealth.
+
     Parties and groups are numbered in order of first appearance. A party that has no `opening` wealth joins
     at its first payment, with the `endowment`. `groups` gives the group of every party, new ones included.
     """
+    parties, amounts, rounds = payments
+    count = max(len(opening), int(parties[rounds == 0].max(initial=-1)) + 1)
+    if count <= parties.max(initial=0) or count * round_count > _TABLE_CELLS_PER_PAYMENT * len(parties):
+        return Sparse(opening, endowment, groups, payments, round_count)
+    start = np.concatenate((opening, money.add(np.zeros(count - len(opening), np.int64), endowment)))
+    changes = money.totals_by(rounds * count + parties, amounts, round_count * count)
+    return Dense(money.add(changes.reshape(round_count, count).cumsum(axis=0), start), groups)
+
+
+class Dense(Outright):
+    """For a population that is fixed, and small beside the number of payments."""
+
+    def __init__(self, wealth: Units, groups: Ints) -> None:
+        super().__init__(_floats(wealth), groups)
+        self._exact = wealth
+        self.closing: Units = wealth[-1]
+
+    def exact_total(self) -> Units:
+        return np.asarray(money.summable(self._exact).sum(axis=1))
+
+
+class Sparse:
+    """For any population: each payment's effect is worked out from the last summaries."""
 
     def __init__(
-        self,
-        opening: Units,
-        endowment: int,
-        groups: Ints,
-        *,
-        parties: Ints,
-        amounts: Units,
-        rounds: Ints,
-        round_count: int,
+        self, opening: Units, endowment: int, groups: Ints, payments: Payments, round_count: int
     ) -> None:
+        parties, amounts, rounds = payments
         self._opening, self._groups = opening, groups
         self._rounds, self._round_count = rounds, round_count
         self._ends = np.searchsorted(rounds, np.arange(round_count), side="right")
@@ -45,12 +75,12 @@ class Stretch:
         self.closing[parties[self._accounts.lasts]] = self._after[self._accounts.lasts]
 
     def count(self) -> Floats:
-        return _floats(self.exact_count())
+        return _floats(self._exact_count())
 
     def total(self) -> Floats:
         return _floats(self.exact_total())
 
-    def exact_count(self) -> Ints:
+    def _exact_count(self) -> Ints:
         return self._running(len(self._opening), self._joins)
 
     def exact_total(self) -> Units:
@@ -68,7 +98,7 @@ class Stretch:
         growth = money.multiply(self._changes, money.add(self._after, self._before))
         squares = self._running(money.total(money.multiply(self._opening, self._opening)), growth)
         total = self.exact_total()
-        return _floats(money.add(money.multiply(squares, self.exact_count()), -money.multiply(total, total)))
+        return _floats(money.add(money.multiply(squares, self._exact_count()), -money.multiply(total, total)))
 
     def group_means(self) -> tuple[Floats, Floats]:
         known, all_groups = self._groups[: len(self._opening)], self._groups.max(initial=-1) + 1

@@ -52,16 +52,18 @@ def measure(metric: str, wealth: Floats, groups: Ints | None = None, rounds: Flo
 
     Not for `welfare`, which is the sum of a round's increments, or `rawls-growth`, a change in `rawls`.
     """
-    return evaluate(metric, _Outright(wealth, groups), rounds)
+    return evaluate(metric, Outright(wealth, groups), rounds)
 
 
-@dataclass(frozen=True)
-class _Outright:
+@dataclass
+class Outright:
+    """`Summaries` of a full table of wealth, moments by parties."""
+
     wealth: Floats
     groups: Ints | None
 
     def count(self) -> Floats:
-        return np.asarray(float(self.wealth.shape[-1]))
+        return np.full(self.wealth.shape[:-1], float(self.wealth.shape[-1]))
 
     def total(self) -> Floats:
         return np.asarray(self.wealth.sum(axis=-1))
@@ -78,6 +80,7 @@ class _Outright:
 
     def group_means(self) -> tuple[Floats, Floats]:
         assert self.groups is not None, "group-ratio needs groups"
-        members = self.groups[:, None] == np.unique(self.groups)
-        means = self.wealth @ (members / members.sum(axis=0))
-        return means.min(axis=-1) * (members.shape[1] > 1), means.max(axis=-1)
+        order = np.argsort(self.groups[: self.wealth.shape[-1]])
+        _, starts, sizes = np.unique(self.groups[order], return_index=True, return_counts=True)
+        means = np.add.reduceat(self.wealth[..., order], starts, axis=-1) / sizes
+        return means.min(axis=-1) * (len(sizes) > 1), means.max(axis=-1)

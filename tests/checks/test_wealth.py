@@ -12,6 +12,7 @@ from auditcli.checks import wealth as wealth_module
 from auditcli.checks.wealth import WealthMetric
 from auditcli.core.findings import Findings
 from auditcli.core.scope import Scope
+from auditcli.stats import ledger
 from auditcli.stats.wealth_metrics import measure
 from tests.support import make_batch
 
@@ -76,9 +77,10 @@ def computed(log, rounds_at_a_time, roster=False, **options):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_each_metric_equals_its_definition_whatever_the_batch_size(metric, monkeypatch):
-    for seed in range(30):
+    for seed in range(40):
         rng = random.Random(seed)
         monkeypatch.setattr(wealth_module, "_STRETCH", rng.choice([3, 1000]))
+        monkeypatch.setattr(ledger, "_TABLE_CELLS_PER_PAYMENT", rng.choice([0, 1000]))
         scale = rng.choice([Decimal("0.01"), 1, 10**13, 10**20])
         log = [
             [
@@ -118,7 +120,9 @@ def test_one_minus_gini_is_clipped_although_mean_wealth_is_positive():
     assert computed([[("a0", -10, 0), ("a1", 6, 0), ("a2", 7, 0)]], 1, metric="gini") == [0]
 
 
+@pytest.mark.parametrize("cells", [0, 1000])
 @pytest.mark.parametrize(("metric", "expected"), [("jain", 16 / 20), ("gini", 1 - 4 / 16)])
-def test_a_huge_payment_and_its_reversal_leave_no_trace(metric, expected):
+def test_a_huge_payment_and_its_reversal_leave_no_trace(metric, expected, cells, monkeypatch):
+    monkeypatch.setattr(ledger, "_TABLE_CELLS_PER_PAYMENT", cells)
     log = [[("a0", 1, 0), ("a1", 3, 0)], [("a0", 2**53 - 1, 0)], [("a0", 1 - 2**53, 0)]]
     assert computed(log, 3, metric=metric)[-1] == pytest.approx(expected)

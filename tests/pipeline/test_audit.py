@@ -118,3 +118,21 @@ def test_a_signed_log_is_filtered_by_state_and_may_yet_grow():
         run_json("check-ll", *HONEST, "--where", "state=even").report["log"]["selection"]["rounds"] == rounds
     )
     assert run("check-ll", *HONEST, "--where", "state=even", "--where", "state=odd").code == 3
+
+
+def test_an_incomplete_log_earns_no_licence(tmp_path):
+    (tmp_path / "cut.jsonl").write_bytes(HONEST[0].read_bytes()[:-40])
+    rule = "--rule", "mean", "--range", 0, 32, "--threshold", 1
+    assert run_json("license", *HONEST, *rule).check["figures"]["license"] == 100
+    assert run_json("license", tmp_path / "cut.jsonl", *HONEST[1:], *rule).check["figures"]["license"] == 0
+
+
+def test_a_secret_key_given_as_a_table_is_not_quoted(tmp_path):
+    run("log", "keygen", tmp_path / "operator")
+    outcome = run("check-ll", tmp_path / "operator.key")
+    assert (outcome.code, (tmp_path / "operator.key").read_text()[-30:-1] in outcome.err) == (2, False)
+
+
+def test_a_file_name_need_not_be_unicode(path):
+    renamed = path.rename(path.with_name("\udcff.csv"))
+    assert run_json("check-ll", renamed, *ROLES).report["log"]["files"][0].endswith(r"\xff.csv")
