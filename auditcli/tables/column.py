@@ -1,0 +1,182 @@
+"""A column of a plain table: what is known of all of it, and the part of it that is in one batch."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from auditcli.core.arrays import Bools, Floats, Ints
+from auditcli.core.batch import LINE_BITS
+from auditcli.core.columns import Amounts, Labels
+from auditcli.core.errors import InputError, Reread, place
+from auditcli.core.text import quote
+from auditcli.parameters.tables import TableOptions
+from auditcli.tables import cells, numbers
+from auditcli.tables.chunks import Chunk
+from auditcli.tables.limits import MOST_DIGITS
+from auditcli.tables.spelling import Spelling, Survey, plain
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all columns of a table share."""
+
+    options: TableOptions
+    files: Sequence[str]
+    point_is_decimal: bool
+    rescan: Callable[[], Iterable[Chunk]]
+    """All rows again, for questions that only a whole column can answer."""
+
+    def locate(self, packed: int) -> str:
+        file_number, line = divmod(int(packed), 1 << LINE_BITS)
+        return place(self.files[file_number], line)
+
+
+class Reading:
+    """How one column is read, all through the table.
+
+    Plain numbers need no second look. The first value that is written otherwise has the whole column
+    surveyed for its spelling. The first amounts set the decimals; if later ones need more, the whole column
+    is measured and the table must be read again, so that happens at most once.
+    """
+
+    def __init__(self, name: str, context: Context) -> None:
+        self.name = name
+        self.context = context
+        self.rows_seen = 0
+        self._decimals: int | None = None
+        self._measured = False
+
+    def rescan(self) -> Iterator[tuple[pa.Array, Ints]]:
+        return ((cells.whole(chunk.columns[self.name]), chunk.places) for chunk in self.context.rescan())
+
+    def amounts(self, array: pa.Array) -> tuple[Amounts, Bools]:
+        amounts, unreadable = self._amounts(array, self._decimals or 0)
+        if self._decimals is None:
+            self._decimals = amounts.decimals
+        elif amounts.decimals != self._decimals:
+            self._measure()
+        self.rows_seen += len(array)
+        return amounts, unreadable
+
+    def floats(self, array: pa.Array) -> tuple[Floats, Bools]:
+        rows, values = self._numbers(array)
+        floats, unreadable = numbers.floats(values)
+        return floats[rows], unreadable[rows]
+
+    def confirm(self, rows: int) -> None:
+        """At the end of the table: rows that no check looked at count towards the decimals too."""
+        if self._decimals is not None and self.rows_seen < rows and not self._measured:
+            self._measure()
+
+    def unreadable(self, value: str, packed: int, kind: str = "a number") -> InputError:
+        """The error for a value that is not of this kind."""
+        remedy = "Write it like 1234.50, or leave the cell blank if the value is missing"
+        if sum(map(str.isdigit, value)) > MOST_DIGITS or cells.matches(pa.array([value]), plain())[0]:
+            kind = f"within the limit of {MOST_DIGITS} digits on each side of the decimal point"
+            remedy = "Correct or round it"
+        elif value.endswith("%"):
+            remedy = "Write a percentage as a plain number, like 0.125"
+        elif kind != "a number":
+            remedy = "Write rounds like 17, 2026-01-31 or 2026-01-31T09:30:00Z"
+        cause = f"{quote(value)} in column {quote(self.name)} is not {kind}"
+        return InputError(cause, remedy, self.context.locate(packed))
+
+    def _measure(self) -> None:
+        assumed, finest = self._decimals, self._decimals or 0
+        for array, _ in self.rescan():
+            finest = self._amounts(array, finest)[0].decimals
+        if self._measured:
+            raise InputError("the table changed while it was read", "Audit a copy", self.context.files[0])
+        self._decimals, self._measured = finest, True
+        if finest != assumed:
+            raise Reread
+
+    def _amounts(self, array: pa.Array, least: int) -> tuple[Amounts, Bools]:
+        rows, values = self._numbers(array)
+        amounts, unreadable = numbers.amounts(values, least)
+        return amounts.take(rows), unreadable[rows]
+
+    def _numbers(self, array: pa.Array) -> tuple[Ints | slice, pa.Array]:
+        """Plain numbers, and which of them each row holds."""
+        rows: Ints | slice = slice(None)
+        if numbers.is_numeric(array):
+            return rows, array
+        if pa.types.is_dictionary(array.type):
+            rows, array = cells.distinct(array)
+        text = cells.as_text(array)
+        if self.context.point_is_decimal or ord(".") not in cells.characters(text):
+            if (short := numbers.from_short_text(text)) is not None:
+                return rows, short
+            if np.count_nonzero(cells.matches(text, plain())) == len(text) - text.null_count:
+                return rows, text
+        text = self._spelling.rewrite(text)
+        short = numbers.from_short_text(text)
+        return rows, text if short is None else short
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        survey = Survey(self.name, self.context.point_is_decimal, self.context.locate)
+        for array, places in self.rescan():
+            survey.add(array, places)
+        return survey.conclude(self.context.options.decimal_mark)
+
+
+class Values:
+    """A column's values in one batch, parsed at most once however they are filtered."""
+
+    def __init__(self, reading: Reading, array: pa.ChunkedArray, places: Ints) -> None:
+        self.reading, self.array, self.places = reading, array, places
+
+    @cached_property
+    def amounts(self) -> tuple[Amounts, Bools]:
+        return self.reading.amounts(cells.whole(self.array))
+
+    @cached_property
+    def floats(self) -> tuple[Floats, Bools]:
+        return self.reading.floats(cells.whole(self.array))
+
+    @cached_property
+    def labels(self) -> Labels:
+        return cells.labels(cells.whole(self.array))
+
+    def text(self, row: int) -> str:
+        return cells.labels(cells.whole(self.array[row : row + 1])).at(0) or ""
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    """Some rows of `Values`: all of them, if `rows` is None."""
+
+    values: Values
+    rows: Ints | None = None
+
+    def take(self, rows: Ints | slice) -> "TableColumn":
+        if self.rows is None and not isinstance(rows, slice):
+            return TableColumn(self.values, rows)
+        return TableColumn(self.values, self._positions()[rows])
+
+    def labels(self) -> Labels:
+        if self.rows is None:
+            return self.values.labels
+        return cells.labels(cells.whole(self.values.array.take(self.rows)))
+
+    def amounts(self) -> Amounts:
+        amounts, unreadable = self.values.amounts
+        return amounts.take(self._readable(unreadable))
+
+    def floats(self) -> Floats:
+        floats, unreadable = self.values.floats
+        return floats[self._readable(unreadable)]
+
+    def _positions(self) -> Ints:
+        return np.arange(len(self.values.places)) if self.rows is None else self.rows
+
+    def _readable(self, unreadable: Bools) -> Ints | slice:
+        rows = slice(None) if self.rows is None else self.rows
+        if unreadable[rows].any():
+            row = int(self._positions()[unreadable[rows].argmax()])
+            raise self.values.reading.unreadable(self.values.text(row), self.values.places[row])
+        return rows

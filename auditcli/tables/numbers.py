@@ -1,0 +1,119 @@
+"""Plain numbers, as text or in a numeric type, made into exact amounts or into floats.
+
+Each function also says which rows it could not read, since only rows that a check uses are errors.
+"""
+
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from auditcli.core import money
+from auditcli.core.arrays import Bools, Floats, Units
+from auditcli.core.columns import Amounts
+from auditcli.tables import cells
+from auditcli.tables.limits import MOST_DIGITS
+
+_FLOAT_DIGITS = 15
+"""No two numbers of this many significant digits share a float64, so the float identifies the number."""
+
+
+def is_numeric(array: pa.Array) -> bool:
+    kind = array.type
+    return bool(pa.types.is_integer(kind) or pa.types.is_decimal(kind) or kind == pa.float64())
+
+
+def from_short_text(text: pa.Array) -> pa.Array | None:
+    """The usual case, in which a cast loses nothing: few digits, a sign and a point. Otherwise None."""
+    characters = cells.characters(text)
+    if characters.max(initial=0) > ord("9") or np.diff(cells.offsets(text)).max(initial=0) > _FLOAT_DIGITS:
+        return None
+    try:
+        return text.cast(pa.int64() if characters.min(initial=255) >= ord("0") else pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def floats(array: pa.Array) -> tuple[Floats, Bools]:
+    if pa.types.is_decimal(array.type):
+        array = cells.as_text(array)  # Arrow's direct cast is not correctly rounded
+    values = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    unreadable = cells.present(array) & ~(np.abs(values) < 10.0**MOST_DIGITS)
+    if cells.is_text(array) and not values.all():
+        unreadable |= (values == 0) & cells.matches(array, "[^eE]*[1-9].*")
+    return values, unreadable
+
+
+def amounts(array: pa.Array, least: int) -> tuple[Amounts, Bools]:
+    """Exact values, with as few decimals as they need but no fewer than `least`."""
+    present = cells.present(array)
+    unreadable = np.zeros(len(array), np.bool_)
+    if pa.types.is_signed_integer(array.type):
+        exact = _filled(array).astype(np.int64, copy=False), 0
+    elif (
+        pa.types.is_decimal(array.type)
+        and array.type.bit_width == 128
+        and 0 <= array.type.scale <= MOST_DIGITS
+    ):
+        exact = _from_decimals(array)
+    elif array.type == pa.float64() and (short := _from_short_floats(_filled(array), least)):
+        exact = short
+    else:
+        text, unreadable = cells.as_text(array), floats(array)[1]
+        exact, unreadable = _from_text(pc.if_else(unreadable, None, text), unreadable)
+    units, decimals = exact
+    while decimals > least and not (units % 10).any():
+        units, decimals = units // 10, decimals - 1
+    if decimals < least:
+        units, decimals = Amounts(units, decimals, present).rescaled(least), least
+    if units.dtype == object and money.magnitude(units) < 2**63:
+        units = units.astype(np.int64)
+    return Amounts(units, decimals, present), unreadable
+
+
+def _filled(array: pa.Array) -> Units:
+    return np.asarray((array.fill_null(0) if array.null_count else array).to_numpy())
+
+
+def _from_short_floats(values: Floats, least: int) -> tuple[Units, int] | None:
+    """Find the decimals at which every float is the one nearest to a short whole number of units."""
+    largest = float(max(values.max(initial=0), -values.min(initial=0)))
+    for decimals in range(least, _FLOAT_DIGITS + 1):
+        scale = 10.0**decimals
+        if not largest * scale < 10.0**_FLOAT_DIGITS:
+            break
+        units = values * scale
+        np.rint(units, out=units)
+        if (units / scale == values).all():
+            return units.astype(np.int64), decimals
+    return None
+
+
+def _from_text(text: pa.Array, unreadable: Bools) -> tuple[tuple[Units, int], Bools]:
+    scientific = cells.matches(text, ".*[eE].*")
+    if scientific.any():
+        expanded = [money.shortest(Decimal(value)) for value in text.filter(scientific).to_pylist()]
+        text = pc.replace_with_mask(text, scientific, pa.array(expanded, text.type))
+    point = _filled(pc.find_substring(text, "."))
+    ends = _filled(pc.binary_length(pc.ascii_rtrim(text, "0")))
+    needed = np.where(point < 0, 0, np.maximum(ends - point - 1, 0))
+    unreadable = unreadable | (needed > MOST_DIGITS) | (np.diff(cells.offsets(text)) > 2 * MOST_DIGITS)
+    decimals = int(needed[~unreadable].max(initial=0))
+    exact = pc.if_else(unreadable, None, text).cast(pa.decimal256(2 * MOST_DIGITS, decimals))
+    return _from_decimals(exact), unreadable
+
+
+def _from_decimals(array: pa.Array) -> tuple[Units, int]:
+    """Arrow stores a decimal as its units, in 64-bit words of two's complement, the lowest first."""
+    width = array.type.byte_width // 8
+    words = np.frombuffer(array.buffers()[1], np.int64, (array.offset + len(array)) * width)
+    words = words.reshape(-1, width)[array.offset :]
+    if array.null_count:
+        words = words * cells.present(array)[:, None]
+    while width > 1 and (words[:, width - 1] == words[:, width - 2] >> 63).all():
+        width -= 1
+    units = np.ascontiguousarray(words[:, width - 1])
+    for word in reversed(range(width - 1)):
+        units = (units.astype(object) << 64) + words[:, word].astype(np.uint64).astype(object)
+    return units, array.type.scale

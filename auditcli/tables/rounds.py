@@ -1,0 +1,157 @@
+"""Rows put into rounds: what the round column says, and batches that hold whole rounds in order."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from auditcli.core.arrays import Ints, Units
+from auditcli.core.errors import InputError, Reread
+from auditcli.core.text import quote
+from auditcli.tables import cells, dates
+from auditcli.tables.chunks import Chunk
+from auditcli.tables.column import Reading, Values
+
+BATCH_ROWS = 1 << 16
+_BATCH_BYTES = 32 << 20
+
+Keyed: TypeAlias = tuple[Chunk, Units]
+"""Rows, and for each a number that orders it and is equal within a round."""
+
+
+class RoundColumn:
+    """Numbers or dates, whichever the first value is."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._in_order = True
+        self.dated: bool | None = None
+        self.whole_numbers = False
+
+    def ordered(self, chunks: Iterable[Chunk]) -> Iterator[Keyed]:
+        """Rows are streamed until one is out of order. From the reread on, they are sorted in memory."""
+        keyed = ((chunk, self._keys(chunk)) for chunk in chunks)
+        return self._checked(keyed) if self._in_order else _sorted(list(keyed))
+
+    def _checked(self, keyed: Iterable[Keyed]) -> Iterator[Keyed]:
+        last = None
+        for chunk, keys in keyed:
+            if (last is not None and keys[0] < last) or (keys[1:] < keys[:-1]).any():
+                self._in_order = False
+                raise Reread
+            last = keys[-1]
+            yield chunk, keys
+
+    def _keys(self, chunk: Chunk) -> Units:
+        values = Values(self._reading, chunk.columns[self._reading.name], chunk.places)
+        if self.dated is None:
+            first = values.text(0)
+            self.dated = dates.is_temporal(values.array) or bool(_readings(first, dates.ORDERS))
+        if self.dated:
+            return self._instants(values)
+        amounts, unreadable = values.amounts
+        if unreadable.any() or not amounts.present.all():
+            raise self._fault(values, int((unreadable | ~amounts.present).argmax()), "a number or a date")
+        self.whole_numbers = amounts.decimals == 0
+        if self.whole_numbers and amounts.units.dtype == object:
+            raise self._fault(values, int(np.abs(amounts.units).argmax()), "a round number below 2^63")
+        return amounts.units
+
+    def _instants(self, values: Values) -> Ints:
+        array = cells.whole(values.array)
+        if (instants := dates.from_iso(array)) is not None:
+            return instants
+        labels = values.labels
+        known = [dates.instant(name, self._order) for name in labels.names]
+        faulty = np.array([*(each is None for each in known), True])[labels.codes]
+        if faulty.any():
+            order = (
+                f" in {self._order} order"
+                if _readings(values.text(int(faulty.argmax())), dates.ORDERS)
+                else ""
+            )
+            raise self._fault(values, int(faulty.argmax()), f"a date{order} between the years 1678 and 2261")
+        return np.array(known, np.int64)[labels.codes]
+
+    @cached_property
+    def _order(self) -> str:
+        """The only order of day, month and year that fits the whole column, unless it makes no difference."""
+        if self._reading.context.options.date_order:
+            return self._reading.context.options.date_order
+        orders: Iterable[str] = dates.ORDERS
+        doubts: dict[tuple[str, str], tuple[str, int]] = {}
+        for array, places in self._reading.rescan():
+            labels = cells.labels(array)
+            for code, name in enumerate(labels.names):
+                readings = _readings(name, orders)
+                orders = list(readings) or orders
+                if len(readings) == 1:
+                    return next(iter(readings))
+                for pair in combinations(readings, 2):
+                    if readings[pair[0]] != readings[pair[1]] and pair not in doubts:
+                        doubts[pair] = name, places[np.argmax(labels.codes == code)]
+        for pair, (name, packed) in doubts.items():
+            if set(pair) <= set(orders):
+                raise InputError(
+                    f"{quote(name)} can be read as more than one date, and nothing else in column "
+                    f"{quote(self._reading.name)} settles which",
+                    "Give " + " or ".join(f"--date-order {order}" for order in orders),
+                    self._reading.context.locate(packed),
+                )
+        return next(iter(orders))
+
+    def _fault(self, values: Values, row: int, kind: str) -> InputError:
+        if text := values.text(row):
+            return self._reading.unreadable(text, values.places[row], kind)
+        cause = f"the round, in column {quote(self._reading.name)}, is blank"
+        return InputError(cause, "Give every row a round", self._reading.context.locate(values.places[row]))
+
+
+def _readings(text: str, orders: Iterable[str]) -> dict[str, int]:
+    return {order: each for order in orders if (each := dates.instant(text, order)) is not None}
+
+
+def one_round_a_row(chunks: Iterable[Chunk]) -> Iterator[Keyed]:
+    done = 0
+    for chunk in chunks:
+        yield chunk, np.arange(done + 1, done + len(chunk) + 1)
+        done += len(chunk)
+
+
+def whole_rounds(keyed: Iterable[Keyed]) -> Iterator[Keyed]:
+    """Cut rows that are in order into batches, never inside a round."""
+    held: list[Keyed] = []
+    rows = size = 0
+    for chunk, keys in keyed:
+        held.append((chunk, keys))
+        rows += len(chunk)
+        size += sum(column.nbytes for column in chunk.columns.values())
+        if (rows >= BATCH_ROWS or size >= _BATCH_BYTES) and held[0][1][0] != keys[-1]:
+            chunk, keys = _joined(held)
+            cut = int(np.searchsorted(keys, keys[-1]))
+            yield chunk.take(slice(cut)), keys[:cut]
+            held, rows, size = [(chunk.take(slice(cut, None)), keys[cut:])], len(keys) - cut, 0
+    if held:
+        yield _joined(held)
+
+
+def _joined(keyed: list[Keyed]) -> Keyed:
+    return Chunk.join([chunk for chunk, _ in keyed]), np.concatenate([keys for _, keys in keyed])
+
+
+def _sorted(keyed: list[Keyed]) -> Iterator[Keyed]:
+    chunk, keys = _joined(keyed)
+    keyed.clear()
+    # In one piece, so that taking rows from all over it is quick; text then needs 64-bit offsets.
+    columns = {
+        name: pa.chunked_array([cells.whole(each.cast(pa.large_string()) if cells.is_text(each) else each)])
+        for name, each in chunk.columns.items()
+    }
+    chunk = Chunk(columns, chunk.places)
+    order = np.argsort(keys, kind="stable")
+    for start in range(0, len(order), BATCH_ROWS):
+        rows = order[start : start + BATCH_ROWS]
+        yield chunk.take(rows), keys[rows]

@@ -1,0 +1,135 @@
+"""Numbers as people write them: 1.234,50 €, ($12.50), 1'000-. They are rewritten as plain numbers."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from auditcli.core.arrays import Bools, Ints
+from auditcli.core.errors import InputError
+from auditcli.core.text import quote
+from auditcli.tables import cells
+
+_SPACES = " \u00a0\u2009\u202f"
+_GROUPERS = _SPACES + "'\u2019"
+_CODES = "USD EUR GBP JPY CNY CHF CAD AUD NZD INR BRL MXN SEK NOK DKK PLN CZK HUF ZAR SGD HKD KRW kr zł Kč"
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{'|'.join(_CODES.split())}"
+_BOOLEAN = "(?i:true|false)"
+
+
+def plain(mark: str = ".") -> str:
+    """The pattern of a number as programs write it."""
+    return rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d{{1,3}})?"
+
+
+def _written(mark: str) -> str:
+    """The pattern of a number with this decimal mark, and perhaps groups, a currency and one sign."""
+    group, gap = "," if mark == "." else ".", f"[{_SPACES}]*"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:(?:[{group}]\d{{3}})+|(?:[{_GROUPERS}]\d{{3}})+)"
+    if mark == ".":
+        whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
+    digits = rf"(?:(?:{whole})(?:[{mark}]\d+)?|[{mark}]\d+)"
+
+    def signed(inner: str) -> str:
+        return rf"(?:[-+]?{gap}{inner}|{inner}{gap}-|\({gap}{inner}{gap}\))"
+
+    def priced(inner: str) -> str:
+        return rf"(?:(?:{_CURRENCY}){gap}{inner}|{inner}{gap}(?:{_CURRENCY}))"
+
+    return "|".join([plain(mark), signed(digits), signed(priced(digits)), priced(signed(digits))])
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a whole column writes its numbers."""
+
+    mark: str
+    booleans: bool = False
+    """Whether it holds nothing but true and false, which count as 1 and 0."""
+
+    def rewrite(self, text: pa.Array) -> pa.Array:
+        """Plain numbers, null for a blank, and `nan` for what cannot be read."""
+        text = _tidy(text)
+        if self.booleans:
+            return pc.if_else(pc.starts_with(text, "t", ignore_case=True), "1", "0")
+        simple = cells.matches(text, plain(self.mark)) | ~cells.present(text)
+        if not simple.all():
+            digits = pc.replace_substring_regex(text, f"[^0-9{self.mark}]+", "")
+            sign = pc.if_else(pc.match_substring_regex(text, "[-(]"), "-", "")
+            bare = pc.binary_join_element_wise(sign, digits.cast(pa.string()), "")
+            text = pc.if_else(simple, text, pc.if_else(cells.matches(text, _written(self.mark)), bare, "nan"))
+        return pc.replace_substring(text, ",", ".") if self.mark == "," else text
+
+
+@dataclass(frozen=True)
+class Example:
+    value: str
+    place: str
+
+
+class Survey:
+    """The first example of each way in which a column writes numbers, from which its `Spelling` follows."""
+
+    def __init__(self, column: str, point_is_decimal: bool, locate: Callable[[int], str]) -> None:
+        self._column, self._point_is_decimal, self._locate = column, point_is_decimal, locate
+        self._kinds: dict[str, Example] = {}
+        self._currencies: dict[str, Example] = {}
+
+    def add(self, array: pa.Array, places: Ints) -> None:
+        codes, values = cells.distinct(array)
+        text = _tidy(cells.as_text(values))
+
+        def remember(examples: dict[str, Example], key: str, among: Bools) -> None:
+            if key not in examples and among.any():
+                row = int(among[codes].argmax())
+                examples[key] = Example(text[int(codes[row])].as_py(), self._locate(places[row]))
+
+        point, comma = cells.matches(text, _written(".")), cells.matches(text, _written(","))
+        if self._point_is_decimal:
+            comma &= ~cells.matches(text, r"[-+]?\d+\.\d+")
+        boolean = cells.matches(text, _BOOLEAN)
+        remember(self._kinds, "point", point & ~comma)
+        remember(self._kinds, "comma", comma & ~point)
+        remember(self._kinds, "either", point & comma & cells.matches(text, ".*[.,].*"))
+        remember(self._kinds, "boolean", boolean)
+        remember(self._kinds, "other", cells.present(text) & ~boolean)
+        priced = (point | comma) & cells.matches(text, f".*(?:{_CURRENCY}).*")
+        while priced.any() and len(self._currencies) < 2:
+            sign = re.sub(f"[-+()0-9.,{_GROUPERS}]", "", text[int(priced.argmax())].as_py())
+            same = priced & cells.matches(text, rf"[^\pL\p{{Sc}}]*\Q{sign}\E[^\pL\p{{Sc}}]*")
+            remember(self._currencies, sign, same)
+            priced &= ~same
+
+    def conclude(self, chosen: str | None) -> Spelling:
+        """`chosen` is the auditor's --decimal-mark, which matters only if a value could be read both ways."""
+        kinds = self._kinds
+        if len(self._currencies) > 1:
+            raise self._mixed("currencies", self._currencies.values(), "Convert the amounts to one currency")
+        shown = [mark for mark in kinds if mark in ("point", "comma")]
+        if len(shown) > 1:
+            remedy = "Write all numbers one way, or give --decimal-mark comma if 1.234 means 1234"
+            raise self._mixed("decimal marks", map(kinds.__getitem__, shown), remedy)
+        if "either" in kinds and not (shown or chosen):
+            value, where = kinds["either"].value, kinds["either"].place
+            raise InputError(
+                f"{quote(value)} may have a decimal mark or a thousands separator, and nothing else in "
+                f"column {quote(self._column)} settles which",
+                "Give --decimal-mark point or --decimal-mark comma",
+                where,
+            )
+        if "either" in kinds and shown and chosen not in (None, shown[0]):
+            cause = f"{quote(kinds[shown[0]].value)} contradicts --decimal-mark {chosen}"
+            raise InputError(cause, "Correct the value or the option", kinds[shown[0]].place)
+        mark = shown[0] if shown else chosen
+        return Spelling("," if mark == "comma" else ".", booleans=set(kinds) == {"boolean"})
+
+    def _mixed(self, what: str, examples: Iterable[Example], remedy: str) -> InputError:
+        first, second = examples
+        both = f"{quote(second.value)} here and {quote(first.value)} at {first.place}"
+        return InputError(f"column {quote(self._column)} mixes {what}: {both}", remedy, second.place)
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(cells.trimmed(text), "\u2212", "-")
