@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from auditcli.cli.declare import Given
-from auditcli.cli.output import OutputOptions, console, print_bytes
+from auditcli.cli.output import OutputOptions, console, print_bytes, write_reports
 from auditcli.cli.progress import progress_bar
 from auditcli.parameters.cs_fairness import FairnessRules
 from auditcli.parameters.market import MarketModel
@@ -31,8 +31,24 @@ def power(
     Runs the audit on many deployments of a simulated market, or of TABLE replayed under random contracts, at
     several strengths of unfairness, and holds each verdict against the ground truth.
     """
+    from auditcli.report import power as wording
+    from auditcli.report.text import print_tables
     from auditcli.simulation.power import choose_scenario, run_study
 
+    output.only(".json", ".html")
+    output.keep_out_of(tables or [])
     with progress_bar("power") as progress:
         scenario = choose_scenario(tables or [], rules, study, market, replay)
         result = run_study(scenario, rules, study, workers, progress)
+
+    def html() -> str:
+        from auditcli.report.power_html import to_html
+
+        return to_html(result)
+
+    write_reports(output, {".json": lambda: wording.to_json(result), ".html": html})
+    if output.format == "json":
+        print_bytes(wording.to_json(result).encode())
+    else:
+        with console() as terminal:
+            print_tables(wording.headline(result), wording.figures(result), wording.notes(result), terminal)

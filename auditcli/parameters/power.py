@@ -9,7 +9,7 @@ from auditcli.parameters.inputs import ColumnRoles, roles_of
 from auditcli.parameters.market import Seed, Unfairness
 from auditcli.parameters.tables import TableOptions
 
-MOST_ROUNDS = 10_000_000
+DEFAULT_ROUNDS = 2000
 _MOST_VALUES = 20
 
 
@@ -26,9 +26,7 @@ class PowerStudy(Parameters):
     runs: Annotated[int, Option("Deployments at each strength.", "N", least=1, most=100_000)] = 200
     rounds: Annotated[
         int | None,
-        Option(
-            "Rounds in each; by default 2,000, or all of a shorter table.", "N", least=1, most=MOST_ROUNDS
-        ),
+        Option("Rounds in each; by default 2,000, or all of a shorter table.", "N", least=1, most=10**7),
     ] = None
     horizon: Annotated[
         tuple[int, ...], Option("A round by which to count verdicts, besides the last.", "ROUND", least=1)

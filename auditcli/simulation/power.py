@@ -1,0 +1,131 @@
+"""A power study: many audited deployments at each strength of unfairness, and what they add up to."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from auditcli.checks.base import less_slack
+from auditcli.core.errors import InputError
+from auditcli.core.progress import Progress, silent
+from auditcli.core.study import Curve, Horizon, Regime, Study
+from auditcli.parameters.base import flag
+from auditcli.parameters.cs_fairness import FairnessRules
+from auditcli.parameters.market import MarketModel
+from auditcli.parameters.power import DEFAULT_ROUNDS, PowerStudy, ReplayOptions
+from auditcli.parameters.workers import WorkerOptions
+from auditcli.pipeline.workers import ordered_map
+from auditcli.simulation.deployments import Run, Task, audit_deployments
+from auditcli.simulation.scenario import MarketScenario, Scenario
+from auditcli.stats import monte_carlo
+
+_MOST_RUNS_A_TASK = 50
+_TASK_SIZE = 2**16  # numbers in one round of all a task's runs, so that they fit the processor's cache
+_LARGEST_ROUND = 10**7
+_EARLY_HORIZONS = (20, 10, 4)  # as divisors of the length
+_CURVE_POINTS = 80
+
+
+def choose_scenario(
+    tables: Sequence[Path],
+    rules: FairnessRules,
+    study: PowerStudy,
+    market: Mapping[str, Any],
+    replay: Mapping[str, Any],
+) -> Scenario:
+    """A replay of `tables`, or without any the market. The mappings hold the options given for each."""
+    rounds = study.rounds or DEFAULT_ROUNDS
+    if tables:
+        for name in market:
+            raise InputError(f"{flag(name)} describes the simulated market", "Leave it out, or the table")
+        from auditcli.simulation.history import read_history
+        from auditcli.simulation.replay import Replay
+
+        options = ReplayOptions.build(replay)
+        return Replay(read_history(tables, options, rules, rounds), options, rules, study)
+    for name in (*replay, *(name for name in ("roster", "in_file_order") if getattr(rules, name))):
+        raise InputError(f"{flag(name)} describes a table, and none is given", "Name one, or leave it out")
+    return MarketScenario(MarketModel.build(market), study.unfairness, rounds, study.resamples)
+
+
+def run_study(
+    scenario: Scenario,
+    rules: FairnessRules,
+    study: PowerStudy,
+    workers: WorkerOptions,
+    progress: Progress = silent,
+) -> Study:
+    """Runs are cut into tasks by the scenario alone, so the result is the same for any workers."""
+    setting, horizons = scenario.setting, _horizons(study, scenario.setting.rounds)
+    if setting.round_size > _LARGEST_ROUND:
+        cause = f"agents times versions of a round come to {setting.round_size:,}, over {_LARGEST_ROUND:,}"
+        raise InputError(cause, "Use fewer agents, --resamples or contracts")
+    size = min(max(_TASK_SIZE // setting.round_size, 1), _MOST_RUNS_A_TASK)
+    runs: dict[float, list[Run]] = {strength: [] for strength in sorted(study.strength)}
+    tasks = [
+        Task(strength, study.seed, first, min(size, study.runs - first))
+        for strength in runs
+        for first in range(0, study.runs, size)
+    ]
+    with closing(ordered_map(partial(audit_deployments, scenario, rules), tasks, workers)) as results:
+        for done, (task, audited) in enumerate(zip(tasks, results, strict=True), 1):
+            runs[task.strength] += audited
+            progress(done / len(tasks))
+    threshold = less_slack(rules.threshold, rules.slack)
+    return Study(
+        scenario=setting.facts,
+        parameters=rules.as_dict(),
+        unfairness=study.unfairness,
+        runs=study.runs,
+        rounds=setting.rounds,
+        resamples=study.resamples,
+        seed=study.seed,
+        regimes=tuple(_regime(strength, runs[strength], threshold, horizons) for strength in runs),
+        notes=tuple(setting.notes),
+    )
+
+
+def _horizons(study: PowerStudy, rounds: int) -> list[int]:
+    if max(study.horizon, default=0) > rounds:
+        raise InputError(f"the runs end at round {rounds:,}", "Lower it, or raise --rounds", "--horizon")
+    return sorted({*(study.horizon or (rounds // part for part in _EARLY_HORIZONS)), rounds} - {0})
+
+
+def _regime(strength: float, runs: Sequence[Run], threshold: float, horizons: Sequence[int]) -> Regime:
+    def each(field: str) -> Any:
+        return np.array([getattr(run, field) for run in runs])
+
+    certified, rejected = each("certified"), each("rejected")
+    stopped = np.minimum(certified, rejected)
+    certified_first = np.where(certified < rejected, certified, np.inf)
+    rejected_first = np.where(rejected < certified, rejected, np.inf)
+    rounds = np.unique(np.geomspace(1, horizons[-1], _CURVE_POINTS).round().astype(np.int64))
+    return Regime(
+        strength=strength,
+        truth=monte_carlo.mean(each("truth")),
+        margin=float(each("truth").mean()) - threshold,
+        median_stopping_time=monte_carlo.median(stopped),
+        median_width=monte_carlo.median(each("width")),
+        false_certification=monte_carlo.share(each("false_certification")),
+        false_rejection=monte_carlo.share(each("false_rejection")),
+        interval_misses=monte_carlo.share(each("missed")),
+        reversed=monte_carlo.share(np.isfinite(np.maximum(certified, rejected))),
+        out_of_range=monte_carlo.share(each("out_of_range")),
+        horizons=tuple(
+            Horizon(
+                round=round,
+                certify=monte_carlo.share(certified_first <= round),
+                reject=monte_carlo.share(rejected_first <= round),
+                inconclusive=monte_carlo.share(stopped > round),
+            )
+            for round in horizons
+        ),
+        curve=Curve(
+            rounds=rounds.tolist(),
+            certify=(certified_first <= rounds[:, None]).mean(axis=1).tolist(),
+            reject=(rejected_first <= rounds[:, None]).mean(axis=1).tolist(),
+        ),
+    )
