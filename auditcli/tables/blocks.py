@@ -45,7 +45,7 @@ def blocks(file: InputFile, encoding: str, progress: Progress = silent) -> Gener
         bad = (
             line + error.object.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else None
         )
-        remedy = "Name its encoding, such as --encoding cp1252 or --encoding utf-16, or save it as CSV UTF-8"
+        remedy = "Name its encoding, such as --encoding cp1252 or utf-16, or save it as CSV UTF-8 or .xlsx"
         raise InputError(f"this is not {encoding.upper()} text", remedy, place(file.name, bad)) from None
     except READ_ERRORS as error:
         cause = f"the file is damaged or cut short ({error})"

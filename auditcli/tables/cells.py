@@ -1,13 +1,15 @@
 """Arrow arrays of any type, seen as text or as numpy arrays."""
 
 import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from auditcli.core.arrays import Bools, Ints
+from auditcli.core import money
+from auditcli.core.arrays import Bools, Ints, Units
 from auditcli.core.columns import BLANK, Labels
 
 PADDING = " \t\n\r\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -33,7 +35,20 @@ def as_text(array: pa.Array) -> pa.Array:
     """Each value's usual spelling, which for a float is the shortest one that identifies it."""
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))
-    return array if is_text(array) else array.cast(pa.string())
+    text = array if is_text(array) else array.cast(pa.string())
+    return (
+        without_exponents(text)
+        if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type)
+        else text
+    )
+
+
+def without_exponents(numbers: pa.Array) -> pa.Array:
+    scientific = flags(pc.match_substring(numbers, "e", ignore_case=True))
+    if not scientific.any():
+        return numbers
+    expanded = [money.shortest(Decimal(value)) for value in numbers.filter(scientific).to_pylist()]
+    return pc.replace_with_mask(numbers, scientific, pa.array(expanded, numbers.type))
 
 
 def trimmed(text: pa.Array) -> pa.Array:
@@ -42,10 +57,12 @@ def trimmed(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def offsets(text: pa.Array) -> NDArray[np.signedinteger]:
+def offsets(text: pa.Array) -> Units:
     """Where each value starts among the array's bytes, and where the last ends."""
-    width = np.int32 if text.type == pa.string() else np.int64
-    return np.frombuffer(text.buffers()[1], width)[text.offset : text.offset + len(text) + 1]
+    bounds = np.frombuffer(
+        text.buffers()[1], "i4" if text.type == pa.string() else "i8", text.offset + len(text) + 1
+    )
+    return bounds[text.offset :]
 
 
 def characters(text: pa.Array) -> NDArray[np.uint8]:

@@ -1,7 +1,7 @@
 """Rows as a file holds them, before they are put in rounds, and what every format must offer."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -62,10 +62,13 @@ class Source(Protocol):
     """Whether a bare 1.234 is certain not to mean 1234, as in formats that have numbers of their own."""
 
     def chunks(self, names: Sequence[str], progress: Progress) -> Iterator[Chunk]:
-        """All rows but the empty ones, in file order, with at least these columns."""
+        """All rows but the empty ones, in file order, with these columns.
+
+        Formats that people edit add their first column, where a totals row has its label.
+        """
 
 
-def ahead(work: Callable[[_In], _Out], items: Iterable[_In], threads: int) -> Iterator[_Out]:
+def ahead(work: Callable[[_In], _Out], items: Iterable[_In], threads: int) -> Generator[_Out, None, None]:
     """Like `map`, but a few items early on other threads, so that reading overlaps with checking."""
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[_Out]] = deque()

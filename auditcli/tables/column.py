@@ -1,5 +1,6 @@
 """A column of a plain table: what is known of all of it, and the part of it that is in one batch."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,19 +72,6 @@ class Reading:
         if self._decimals is not None and self.rows_seen < rows and not self._measured:
             self._measure()
 
-    def unreadable(self, value: str, packed: int, kind: str = "a number") -> InputError:
-        """The error for a value that is not of this kind."""
-        remedy = "Write it like 1234.50, or leave the cell blank if the value is missing"
-        if sum(map(str.isdigit, value)) > MOST_DIGITS or cells.matches(pa.array([value]), plain())[0]:
-            kind = f"within the limit of {MOST_DIGITS} digits on each side of the decimal point"
-            remedy = "Correct or round it"
-        elif value.endswith("%"):
-            remedy = "Write a percentage as a plain number, like 0.125"
-        elif kind != "a number":
-            remedy = "Write rounds like 17, 2026-01-31 or 2026-01-31T09:30:00Z"
-        cause = f"{quote(value)} in column {quote(self.name)} is not {kind}"
-        return InputError(cause, remedy, self.context.locate(packed))
-
     def _measure(self) -> None:
         assumed, finest = self._decimals, self._decimals or 0
         for array, _ in self.rescan():
@@ -145,6 +133,11 @@ class Values:
     def text(self, row: int) -> str:
         return cells.labels(cells.whole(self.array[row : row + 1])).at(0) or ""
 
+    def fault(self, row: int, wanted: str, remedy: str) -> InputError:
+        value, column = self.text(row), f"column {quote(self.reading.name)}"
+        cause = f"{quote(value)} in {column} is not {wanted}" if value else f"{column} is blank"
+        return InputError(cause, remedy, self.reading.context.locate(self.places[row]))
+
 
 @dataclass(frozen=True)
 class TableColumn:
@@ -178,5 +171,17 @@ class TableColumn:
         rows = slice(None) if self.rows is None else self.rows
         if unreadable[rows].any():
             row = int(self._positions()[unreadable[rows].argmax()])
-            raise self.values.reading.unreadable(self.values.text(row), self.values.places[row])
+            raise self.values.fault(row, *_diagnosis(self.values.text(row)))
         return rows
+
+
+def _diagnosis(value: str) -> tuple[str, str]:
+    """What an unreadable value is not, and the remedy."""
+    if sum(map(str.isdigit, value)) > MOST_DIGITS or re.fullmatch(plain(), value, re.ASCII):
+        return (
+            f"within the limit of {MOST_DIGITS} digits on each side of the decimal point",
+            "Correct or round it",
+        )
+    if value.endswith("%"):
+        return "a plain number", "Write 12.5% as 0.125"
+    return "a number", "Write it like 1234.50, or leave the cell blank if the value is missing"

@@ -23,7 +23,7 @@ from auditcli.parameters.tables import TableOptions
 from auditcli.tables import cells
 from auditcli.tables.blocks import Block, blocks, too_long
 from auditcli.tables.chunks import Chunk, ahead
-from auditcli.tables.header import SEARCHED_ROWS, Header, Row, find_header, is_empty, no_header
+from auditcli.tables.header import SEARCHED_ROWS, Header, Row, find_header, has_number, is_empty, no_header
 from auditcli.tables.limits import LONGEST_LINE, MOST_COLUMNS, check_columns
 
 _SEPARATORS = ",;\t|"
@@ -67,7 +67,7 @@ class Delimited:
             yield block
 
     def _kept(self, names: Sequence[str]) -> dict[str, int]:
-        """The position of each column to read. The first is always read, since a total is labelled there."""
+        """The position of each column to read."""
         return {name: self._header.cells.index(name) for name in (self.header[0], *names)}
 
     def _parse_regular(self, names: Sequence[str], block: Block) -> tuple[Block, Chunk | None]:
@@ -161,15 +161,22 @@ def _may_have_empty_row(columns: Sequence[pa.ChunkedArray]) -> bool:
 
 
 def _layout(start: str, line: int | None, hints: Collection[str], name: str) -> tuple[str, Header]:
-    """The separator under which the header has the most expected names, and then fits the most cells."""
+    """The separator that makes the best table of the first rows, and the header that goes with it."""
     layouts = []
     for separator in _SEPARATORS:
         rows = _first_rows(start, separator, SEARCHED_ROWS + (line or 0), name)
         if header := find_header(rows, hints, line):
-            body = [row for first, row in rows if first > header.line]
-            fitting = sum(len(row) == len(header.cells) for row in body)
-            merit = (header.expected, len(header.names) > 1 and 2 * fitting >= len(body), len(header.names))
-            layouts.append(((*merit, fitting), separator, header))
+            fits = [len(row) == len(header.cells) for first, row in rows if first >= header.line]
+            # Decimal commas split a record into what looks like a header of numbers under a title.
+            plausible = not (header.above and has_number(header.names))
+            merit = (
+                header.expected,
+                plausible,
+                len(header.names) > 1,
+                sum(fits) / len(fits),
+                len(header.names),
+            )
+            layouts.append((merit, separator, header))
     if not layouts:
         raise no_header(name, line)
     _, separator, header = max(layouts, key=lambda layout: layout[0])

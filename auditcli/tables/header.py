@@ -40,6 +40,10 @@ def is_empty(row: Sequence[str]) -> bool:
     return not clean("".join(row))
 
 
+def has_number(row: Sequence[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
 def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -> Header | None:
     """The header among rows that are not empty, or None if there is none (on the given `line`).
 
@@ -56,7 +60,7 @@ def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -
     first_wide = wide.index(True)
 
     def merit(index: int) -> tuple[int, bool]:
-        if index > first_wide and any(map(_NUMBER.fullmatch, filled[index])):
+        if index > first_wide and has_number(filled[index]):
             return 0, False
         is_title = not wide[index] and expected[index] < 2 and any(expected[first_wide : first_wide + 1])
         return (0 if is_title else min(expected[index], 2)), wide[index]

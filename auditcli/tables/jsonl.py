@@ -1,6 +1,7 @@
 """One JSON object a line. Numbers stay text, so money is exact and a column may mix them with strings."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,7 @@ from auditcli.tables.limits import check_columns
 _Record = dict[str, Any]
 _FAST = msgspec.json.Decoder(_Record, float_hook=str)
 _CAREFUL = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=tuple)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _REMEDY = 'Write one object on each line, like {"agent": "a", "payment": 5.20}'
 
 
@@ -69,6 +71,9 @@ class JsonLines:
         for key, value in pairs:
             if key in record:
                 raise InputError(f"the key {quote(key)} is repeated", "Keep one", place(self.name, number))
+            if isinstance(value, str) and _SURROGATE.search(value):
+                cause = f"{quote(key)} holds half of a Unicode surrogate pair"
+                raise InputError(cause, "Write the whole character", place(self.name, number))
             record[key] = value
         return record
 

@@ -3,8 +3,6 @@
 Each function also says which rows it could not read, since only rows that a check uses are errors.
 """
 
-from decimal import Decimal
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -91,10 +89,7 @@ def _from_short_floats(values: Floats, least: int) -> tuple[Units, int] | None:
 
 
 def _from_text(text: pa.Array, unreadable: Bools) -> tuple[tuple[Units, int], Bools]:
-    scientific = cells.matches(text, ".*[eE].*")
-    if scientific.any():
-        expanded = [money.shortest(Decimal(value)) for value in text.filter(scientific).to_pylist()]
-        text = pc.replace_with_mask(text, scientific, pa.array(expanded, text.type))
+    text = cells.without_exponents(text)
     point = _filled(pc.find_substring(text, "."))
     ends = _filled(pc.binary_length(pc.ascii_rtrim(text, "0")))
     needed = np.where(point < 0, 0, np.maximum(ends - point - 1, 0))

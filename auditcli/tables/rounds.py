@@ -17,6 +17,7 @@ from auditcli.tables.column import Reading, Values
 
 BATCH_ROWS = 1 << 16
 _BATCH_BYTES = 32 << 20
+_REMEDY = "Give every row a round, all written like 17, 2026-01-31 or 2026-01-31T09:30:00Z"
 
 Keyed: TypeAlias = tuple[Chunk, Units]
 """Rows, and for each a number that orders it and is equal within a round."""
@@ -54,10 +55,14 @@ class RoundColumn:
             return self._instants(values)
         amounts, unreadable = values.amounts
         if unreadable.any() or not amounts.present.all():
-            raise self._fault(values, int((unreadable | ~amounts.present).argmax()), "a number or a date")
+            row = int((unreadable | ~amounts.present).argmax())
+            is_date = _readings(values.text(row), dates.ORDERS)
+            raise values.fault(
+                row, "a number like the first round" if is_date else "a number or a date", _REMEDY
+            )
         self.whole_numbers = amounts.decimals == 0
         if self.whole_numbers and amounts.units.dtype == object:
-            raise self._fault(values, int(np.abs(amounts.units).argmax()), "a round number below 2^63")
+            raise values.fault(int(np.abs(amounts.units).argmax()), "a round number below 2^63", _REMEDY)
         return amounts.units
 
     def _instants(self, values: Values) -> Ints:
@@ -68,12 +73,10 @@ class RoundColumn:
         known = [dates.instant(name, self._order) for name in labels.names]
         faulty = np.array([*(each is None for each in known), True])[labels.codes]
         if faulty.any():
-            order = (
-                f" in {self._order} order"
-                if _readings(values.text(int(faulty.argmax())), dates.ORDERS)
-                else ""
-            )
-            raise self._fault(values, int(faulty.argmax()), f"a date{order} between the years 1678 and 2261")
+            row = int(faulty.argmax())
+            in_other_order = _readings(values.text(row), dates.ORDERS)
+            wanted = f"a date in {self._order} order" if in_other_order else "a date from 1678 to 2261"
+            raise values.fault(row, wanted, _REMEDY)
         return np.array(known, np.int64)[labels.codes]
 
     @cached_property
@@ -102,12 +105,6 @@ class RoundColumn:
                     self._reading.context.locate(packed),
                 )
         return next(iter(orders))
-
-    def _fault(self, values: Values, row: int, kind: str) -> InputError:
-        if text := values.text(row):
-            return self._reading.unreadable(text, values.places[row], kind)
-        cause = f"the round, in column {quote(self._reading.name)}, is blank"
-        return InputError(cause, "Give every row a round", self._reading.context.locate(values.places[row]))
 
 
 def _readings(text: str, orders: Iterable[str]) -> dict[str, int]:

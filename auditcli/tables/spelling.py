@@ -19,6 +19,10 @@ _CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{'|'.join(_CODES.split())}"
 _BOOLEAN = "(?i:true|false)"
 
 
+class SpellingError(InputError):
+    """A column holds numbers, but they are ambiguous or at odds with each other."""
+
+
 def plain(mark: str = ".") -> str:
     """The pattern of a number as programs write it."""
     return rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d{{1,3}})?"
@@ -113,7 +117,7 @@ class Survey:
             raise self._mixed("decimal marks", map(kinds.__getitem__, shown), remedy)
         if "either" in kinds and not (shown or chosen):
             value, where = kinds["either"].value, kinds["either"].place
-            raise InputError(
+            raise SpellingError(
                 f"{quote(value)} may have a decimal mark or a thousands separator, and nothing else in "
                 f"column {quote(self._column)} settles which",
                 "Give --decimal-mark point or --decimal-mark comma",
@@ -121,14 +125,14 @@ class Survey:
             )
         if "either" in kinds and shown and chosen not in (None, shown[0]):
             cause = f"{quote(kinds[shown[0]].value)} contradicts --decimal-mark {chosen}"
-            raise InputError(cause, "Correct the value or the option", kinds[shown[0]].place)
+            raise SpellingError(cause, "Correct the value or the option", kinds[shown[0]].place)
         mark = shown[0] if shown else chosen
         return Spelling("," if mark == "comma" else ".", booleans=set(kinds) == {"boolean"})
 
     def _mixed(self, what: str, examples: Iterable[Example], remedy: str) -> InputError:
         first, second = examples
         both = f"{quote(second.value)} here and {quote(first.value)} at {first.place}"
-        return InputError(f"column {quote(self._column)} mixes {what}: {both}", remedy, second.place)
+        return SpellingError(f"column {quote(self._column)} mixes {what}: {both}", remedy, second.place)
 
 
 def _tidy(text: pa.Array) -> pa.Array:

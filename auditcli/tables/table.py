@@ -1,9 +1,9 @@
 """A plain table, in one or more files of any format, as batches of whole rounds."""
 
 import re
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +62,7 @@ class Table:
 
     def batches(
         self, columns: Collection[str], round_column: str | None, progress: Progress
-    ) -> Iterator[Batch]:
+    ) -> Generator[Batch, None, None]:
         """Whole rounds in ascending order. They hold only if read to the end without a `Reread`.
 
         A `Reread` comes at most once for the order of rows, and once for each column's decimals.
@@ -131,10 +131,7 @@ class Table:
 
 def read_whole(path: Path, options: TableOptions) -> Batch:
     """A side file. The options that point into the log's file do not apply to it."""
-    options = TableOptions(
-        **{each.name: getattr(options, each.name) for each in fields(TableOptions)}
-        | {"sheet": None, "header_line": None}
-    )
+    options = replace(options, sheet=None, header_line=None)
     return Table([InputFile.at(path)], options, _SIDE_HINTS).whole()
 
 

@@ -48,7 +48,7 @@ class Totals:
     def _records(self, chunk: Chunk, is_last: bool) -> Chunk:
         labelled: dict[str, Bools] = {}
         for name, column in chunk.columns.items():
-            rows = _labelled(cells.whole(column), is_last)
+            rows = _labelled(column, is_last)
             if rows is not None:
                 labelled[name] = rows
         if not labelled:
@@ -75,12 +75,13 @@ class Totals:
         return chunk.take(np.flatnonzero(~totals))
 
 
-def _labelled(array: pa.Array, is_last: bool) -> Bools | None:
+def _labelled(column: pa.ChunkedArray, is_last: bool) -> Bools | None:
     """Which rows this column labels as totals, or None if there are none."""
+    if not (pa.types.is_dictionary(column.type) or cells.is_text(column)):
+        return None
+    array = cells.whole(column)
     coded = pa.types.is_dictionary(array.type)
     text = array.dictionary if coded else array
-    if not cells.is_text(text):
-        return None
     characters = cells.characters(text)
     if characters.max(initial=0) < ord("A") or not (is_last or cells.contains(characters, "(?i)total")):
         return None

@@ -1,7 +1,7 @@
 """Tables whose columns have types of their own: Parquet files, and Arrow tables in memory."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import repeat, takewhile
 
 import numpy as np
@@ -11,6 +11,7 @@ from auditcli.core.errors import InputError
 from auditcli.core.progress import Progress
 from auditcli.core.streams import InputFile
 from auditcli.core.text import printable, quote
+from auditcli.tables import cells
 from auditcli.tables.chunks import Chunk, ahead
 from auditcli.tables.limits import check_columns, check_expansion
 
@@ -51,7 +52,9 @@ class Parquet:
         with self._open(names) as parquet:
             batches = parquet.iter_batches(CHUNK_ROWS, columns=list(names), use_threads=False)
             early = ahead(lambda each: next(each, None), repeat(batches), threads=1)
-            yield from _numbered(takewhile(lambda b: b is not None, early), self._rows, self.name, progress)
+            with closing(early):  # its thread must stop before the file is closed
+                batches = takewhile(lambda batch: batch is not None, early)
+                yield from _numbered(batches, self._rows, self.name, progress)
 
     @contextmanager
     def _open(self, names: Sequence[str] = ()) -> Iterator["pa.parquet.ParquetFile"]:
@@ -93,14 +96,14 @@ def _usable(array: pa.Array, column: str, name: str) -> pa.Array:
         values = _usable(array.dictionary, column, name)
         if values.type != pa.string() or values.null_count:
             return values.take(array.indices)
-        return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int32()), values)
+        return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int32()), values, safe=False)
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_timestamp(kind):
         return array
     if kind in (pa.float64(), pa.date32()):
         return array
     try:
-        text = array.cast(pa.string())
-        text.validate(full=True)
+        text = cells.as_text(array).cast(pa.string())
+        text.validate(full=cells.characters(text).max(initial=0) > 127)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         cause = f"the column {quote(column)}, of type {quote(str(kind))}, is not numbers, dates or UTF-8 text"
         raise InputError(cause, "Export it as one of these", name) from None

@@ -63,7 +63,7 @@ class Workbook:
                     }
                     self._kept.append(Chunk.of_text(columns, [line for line, _ in rows]))
         for done, chunk in enumerate(self._kept, 1):
-            yield chunk
+            yield Chunk({name: chunk.columns[name] for name in (self.header[0], *names)}, chunk.places)
             progress(done / len(self._kept))
 
     @contextmanager
