@@ -145,6 +145,8 @@ def _explain(error: BaseException) -> tuple[int, str]:
 def main() -> None:
     # Arrays here are too small for threaded BLAS to pay, and starting its threads delays every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Where pandas is installed, pyarrow would import it, which takes longer than a small audit.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     # Imports and parsing make many objects and few cycles, so looking for cycles is mostly wasted.
     gc.set_threshold(100_000)
     code = run(sys.argv[1:])
