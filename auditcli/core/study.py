@@ -16,7 +16,7 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Horizon:
-    """Where audits stand after a round, if each stops at its first verdict. The shares add up to 1."""
+    """Where audits stand after a round. The shares add up to 1."""
 
     round: int
     certify: Estimate
@@ -26,7 +26,7 @@ class Horizon:
 
 @dataclass(frozen=True, kw_only=True)
 class Curve:
-    """The same shares at many rounds, for plots."""
+    """The shares of first verdicts by many rounds, for plots."""
 
     rounds: list[int]
     certify: list[float]
@@ -53,6 +53,9 @@ class Regime:
     out_of_range: Estimate
     """Runs in which the metric leaves its declared range, which voids the audit."""
     horizons: tuple[Horizon, ...]
+    """If each audit looks after every round, and stops at its first verdict."""
+    single_audit: Horizon
+    """If each looks only after the last round."""
     curve: Curve
 
 

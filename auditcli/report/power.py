@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from auditcli.core.study import Estimate, Study
+from auditcli.core.study import Estimate, Horizon, Study
 from auditcli.core.text import counted, number
 from auditcli.core.version import __version__
 from auditcli.report.data import as_json
@@ -36,7 +36,7 @@ def headline(study: Study) -> str:
 
 
 def figures(study: Study) -> dict[str, Any]:
-    """What was studied, and three tables with a row for each strength."""
+    """What was studied, and tables of what was found at each strength."""
     rules = study.parameters
     return {
         **study.scenario,
@@ -55,15 +55,10 @@ def figures(study: Study) -> dict[str, Any]:
             for regime in study.regimes
         ],
         "first_verdict_by_round": [
-            {
-                "strength": regime.strength,
-                "round": horizon.round,
-                "certify": share(horizon.certify),
-                "reject": share(horizon.reject),
-                "inconclusive": share(horizon.inconclusive),
-            }
-            for regime in study.regimes
-            for horizon in regime.horizons
+            _verdicts(regime.strength, horizon) for regime in study.regimes for horizon in regime.horizons
+        ],
+        "verdict_of_one_audit_at_the_end": [
+            _verdicts(regime.strength, regime.single_audit) for regime in study.regimes
         ],
         "errors_in_any_round": [
             {
@@ -91,8 +86,8 @@ def notes(study: Study) -> list[str]:
 
 
 def share(figure: Estimate) -> str:
-    estimate, lower, upper = (_percent(each or 0) for each in (figure.estimate, figure.lower, figure.upper))
-    return f"{estimate}% ({lower}-{upper})"
+    lower, upper = (round(100 * (end or 0), 1) for end in (figure.lower, figure.upper))
+    return f"{_percent(figure.estimate or 0)}% ({lower:g}-{upper:g})"
 
 
 def rounds(figure: Estimate, last: int) -> str:
@@ -101,6 +96,11 @@ def rounds(figure: Estimate, last: int) -> str:
         return f"over {last:,}"
     upper = f"{figure.upper:,.0f}" if figure.upper else f"over {last:,}"
     return f"{figure.estimate:,.0f} ({figure.lower or 1:,.0f} to {upper})"
+
+
+def _verdicts(strength: float, horizon: Horizon) -> dict[str, Any]:
+    shares = {name: share(getattr(horizon, name)) for name in ("certify", "reject", "inconclusive")}
+    return {"strength": strength, "round": horizon.round, **shares}
 
 
 def _figure(figure: Estimate) -> str:

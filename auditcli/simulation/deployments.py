@@ -41,6 +41,9 @@ class Run:
     false_rejection: bool = False
     missed: bool = False
     out_of_range: bool = False
+    certifies: bool = False
+    """This and the fields below are of the latest round."""
+    rejects: bool = False
     truth: float = 0.0
     width: float = 0.0
 
@@ -54,6 +57,7 @@ class Run:
         self.false_rejection |= bool((trace.rejects & complies).any())
         self.missed |= bool((((truth < trace.lower) | (truth > trace.upper)) & ~void).any())
         self.out_of_range = bool(void[-1])
+        self.certifies, self.rejects = bool(trace.certifies[-1]), bool(trace.rejects[-1])
         self.truth = float(truth[-1])
         self.width = np.inf if self.out_of_range else float(trace.upper[-1] - trace.lower[-1])
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from auditcli.checks.base import less_slack
+from auditcli.core.arrays import Bools
 from auditcli.core.errors import InputError
 from auditcli.core.progress import Progress, silent
 from auditcli.core.study import Curve, Horizon, Regime, Study
@@ -99,7 +100,6 @@ def _regime(strength: float, runs: Sequence[Run], threshold: float, horizons: Se
         return np.array([getattr(run, field) for run in runs])
 
     certified, rejected = each("certified"), each("rejected")
-    stopped = np.minimum(certified, rejected)
     certified_first = np.where(certified < rejected, certified, np.inf)
     rejected_first = np.where(rejected < certified, rejected, np.inf)
     rounds = np.unique(np.geomspace(1, horizons[-1], _CURVE_POINTS).round().astype(np.int64))
@@ -107,7 +107,7 @@ def _regime(strength: float, runs: Sequence[Run], threshold: float, horizons: Se
         strength=strength,
         truth=monte_carlo.mean(each("truth")),
         margin=float(each("truth").mean()) - threshold,
-        median_stopping_time=monte_carlo.median(stopped),
+        median_stopping_time=monte_carlo.median(np.minimum(certified, rejected)),
         median_width=monte_carlo.median(each("width")),
         false_certification=monte_carlo.share(each("false_certification")),
         false_rejection=monte_carlo.share(each("false_rejection")),
@@ -115,17 +115,21 @@ def _regime(strength: float, runs: Sequence[Run], threshold: float, horizons: Se
         reversed=monte_carlo.share(np.isfinite(np.maximum(certified, rejected))),
         out_of_range=monte_carlo.share(each("out_of_range")),
         horizons=tuple(
-            Horizon(
-                round=round,
-                certify=monte_carlo.share(certified_first <= round),
-                reject=monte_carlo.share(rejected_first <= round),
-                inconclusive=monte_carlo.share(stopped > round),
-            )
-            for round in horizons
+            _shares(round, certified_first <= round, rejected_first <= round) for round in horizons
         ),
+        single_audit=_shares(horizons[-1], each("certifies"), each("rejects")),
         curve=Curve(
             rounds=rounds.tolist(),
             certify=(certified_first <= rounds[:, None]).mean(axis=1).tolist(),
             reject=(rejected_first <= rounds[:, None]).mean(axis=1).tolist(),
         ),
+    )
+
+
+def _shares(round: int, certifies: Bools, rejects: Bools) -> Horizon:
+    return Horizon(
+        round=round,
+        certify=monte_carlo.share(certifies),
+        reject=monte_carlo.share(rejects),
+        inconclusive=monte_carlo.share(~(certifies | rejects)),
     )
