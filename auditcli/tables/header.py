@@ -48,7 +48,8 @@ def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -
     """The header among rows that are not empty, or None if there is none (on the given `line`).
 
     Titles are narrow, so the header is the first row over half as wide as the widest. An expected name
-    overrules that, except in a later row that also holds a number, which is a record.
+    overrules that, except in a later row that also holds a number, which is a record. The search ends at
+    the first plausible header with a record below it, so that a second header cannot hide records.
     """
     if not rows:
         return None
@@ -65,7 +66,12 @@ def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -
         is_title = not wide[index] and expected[index] < 2 and any(expected[first_wide : first_wide + 1])
         return (0 if is_title else min(expected[index], 2)), wide[index]
 
-    candidates = [index for index, (start, _) in enumerate(rows) if line in (None, start)]
+    candidates = []
+    for index, (start, _) in enumerate(rows):
+        if line in (None, start):
+            candidates.append(index)
+            if wide[index] and expected[index] and any(map(has_number, filled[index + 1 : index + 2])):
+                break
     if not candidates:
         return None
     best = max(candidates, key=merit)

@@ -2,7 +2,7 @@
 
 from auditcli.core.errors import InputError
 
-LONGEST_LINE = 16 << 20
+LONGEST_LINE = 4 << 20
 MOST_COLUMNS = 16_384
 MOST_DIGITS = 38
 """On each side of the decimal point."""

@@ -129,10 +129,10 @@ class Table:
             self._totals[number] = totals
 
 
-def read_whole(path: Path, options: TableOptions) -> Batch:
+def read_whole(file: Path | InputFile, options: TableOptions) -> Batch:
     """A side file. The options that point into the log's file do not apply to it."""
     options = replace(options, sheet=None, header_line=None)
-    return Table([InputFile.at(path)], options, _SIDE_HINTS).whole()
+    return Table([file if isinstance(file, InputFile) else InputFile.at(file)], options, _SIDE_HINTS).whole()
 
 
 def _open(file: InputFile, options: TableOptions, hints: Collection[str]) -> Source:

@@ -19,8 +19,8 @@ from auditcli.tables.chunks import Chunk
 from auditcli.tables.header import SEARCHED_ROWS, Header, Row, find_header, is_empty, no_header
 from auditcli.tables.limits import check_columns, check_expansion
 
-_MOST_ROWS = 1 << 20
-"""Excel's own limit."""
+_MOST_CELLS = 32_000_000
+"""Empty cells count, and a row counts as 16 at least, since a few bytes can place a value very far out."""
 _CHUNK_CELLS = 1 << 18
 
 
@@ -31,6 +31,7 @@ class Workbook:
         self.name = file.name
         self._file = file
         self._kept: list[Chunk] = []
+        self._cells_seen = 0
         line = options.header_line
         with self._open() as book:
             titles = [sheet.title for sheet in book.worksheets]
@@ -54,17 +55,18 @@ class Workbook:
         """A workbook is slow to parse and limited in size, so it is parsed once and kept."""
         if not self._kept:
             positions = {name: self._header.cells.index(name) for name in self.header}
-            with self._open() as book:
-                body = (row for row in self._rows(book[self._sheet]) if row[0] > self._header.line)
-                while rows := list(islice(body, _CHUNK_CELLS // len(self._header.cells))):
-                    columns = {
-                        name: [row[index] or None if index < len(row) else None for _, row in rows]
-                        for name, index in positions.items()
-                    }
-                    self._kept.append(Chunk.of_text(columns, [line for line, _ in rows]))
+            body = self._body()
+            while rows := list(islice(body, _CHUNK_CELLS // len(self._header.cells))):
+                columns = {name: [row[index] or None for _, row in rows] for name, index in positions.items()}
+                self._kept.append(Chunk.of_text(columns, [line for line, _ in rows]))
         for done, chunk in enumerate(self._kept, 1):
             yield Chunk({name: chunk.columns[name] for name in (self.header[0], *names)}, chunk.places)
             progress(done / len(self._kept))
+
+    def _body(self) -> Iterator[Row]:
+        with self._open() as book:
+            rows = self._rows(book[self._sheet], len(self._header.cells))
+            yield from (row for row in rows if row[0] > self._header.line)
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -80,11 +82,13 @@ class Workbook:
                 cause = f"this zip archive is not a readable .xlsx workbook ({quote(str(error))})"
                 raise InputError(cause, "Unpack it, or save it again as .xlsx or CSV", self.name) from None
 
-    def _rows(self, sheet: Any) -> Iterator[Row]:
+    def _rows(self, sheet: Any, width: int | None = None) -> Iterator[Row]:
         sheet.reset_dimensions()  # some programs declare fewer rows than they write
-        for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            if line > _MOST_ROWS:
-                raise InputError(f"a sheet has over {_MOST_ROWS:,} rows", "Export it as CSV", self.name)
+        for line, values in enumerate(sheet.iter_rows(max_col=width, values_only=True), 1):
+            self._cells_seen += max(len(values), 16)
+            if self._cells_seen > _MOST_CELLS:
+                cause = f"the workbook spans over {_MOST_CELLS:,} cells, which is the limit"
+                raise InputError(cause, "Export the sheet as CSV", self.name)
             check_columns(len(values), self.name)
             row = list(map(_text, values))
             if not is_empty(row):

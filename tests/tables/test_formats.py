@@ -122,6 +122,8 @@ def test_one_column_with_decimal_commas_is_not_split(read):
 def test_a_later_header_does_not_hide_the_rows_above_it(read):
     with pytest.raises(InputError, match="line 3: the row has 3 cells"):
         read("agent,payment\na,-5\n" + CLEAN)
+    with pytest.raises(InputError, match="line 3: 'payment' in column 'payment' is not a number"):
+        read("name,payment\na,-5\nagent,payment\nb,5\n")
 
 
 def test_options_settle_the_header_the_sheet_and_the_encoding(read):
@@ -189,6 +191,7 @@ def test_side_files_may_have_numbers_for_names_or_no_rows(tmp_path):
         ([CLEAN, "round,agent\n1,a\n"], "file1: there is no column 'payment'"),
         (["agent,payment\na,1\n", CLEAN], "file0: there is no column 'round'"),
         ([gzip.compress(CLEAN.encode())[:-9]], "damaged or cut short"),
+        ([pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-9]], "damaged or cut short"),
         ([parquet()[:-9]], "damaged or cut short"),
         ([parquet(payment=[[1], [2], [3]])], "'payment', of type"),
         ([workbook(Pay=ROWS)[:-30]], "not a readable .xlsx"),

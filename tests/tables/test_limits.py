@@ -2,24 +2,26 @@ import gzip
 import io
 import zipfile
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
 from auditcli.core.errors import InputError
+from auditcli.tables import workbook
 
 HEADER = b"agent,payment\n"
 
 
 @pytest.mark.parametrize("start", [b"", HEADER, b'{"agent": "'])
 def test_an_endless_line(read, start):
-    with pytest.raises(InputError, match="longer than the limit of 16 MiB"):
-        read(start + b"x" * (17 << 20))
+    with pytest.raises(InputError, match="longer than the limit of 4 MiB"):
+        read(start + b"x" * (5 << 20))
 
 
 def test_an_endless_quote(read):
     with pytest.raises(InputError, match="line 2: the row is longer than the limit"):
-        read(HEADER + b'"' + (b"x" * 1023 + b"\n") * (20 << 10))
+        read(HEADER + b'"' + (b"x" * 1023 + b"\n") * (9 << 10))
 
 
 def test_a_compression_bomb(read):
@@ -33,6 +35,15 @@ def test_a_workbook_bomb(read):
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(33 << 20))
     with pytest.raises(InputError, match="expands to over 200 times"):
+        read(stream.getvalue())
+
+
+def test_a_workbook_with_a_cell_very_far_out(read, monkeypatch):
+    monkeypatch.setattr(workbook, "_MOST_CELLS", 100_000)
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    book.active["XFD1"], book.active["XFD1000000"] = "payment", 1
+    book.save(stream)
+    with pytest.raises(InputError, match="spans over 100,000 cells"):
         read(stream.getvalue())
 
 
