@@ -27,7 +27,7 @@ from auditcli.tables.typed import InMemory, Parquet
 
 _JSON = re.compile(rb'\s*+(?:(?://|#|```).*\n\s*+)?(?:\{\s*["}]|\[\s*[\[{])')
 """How JSON starts. An array, or a comment above it, is recognised in order to be refused by name."""
-_SIDE_HINTS = ("agent", "group", "state", "contract", "probability")
+_SIDE_HINTS = ("agent", "group", "state", "contract", "probability", "error", "mode")
 
 
 class Table:
