@@ -1,7 +1,7 @@
 """Tables whose columns have types of their own: Parquet files, and Arrow tables in memory."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import repeat, takewhile
 
 import numpy as np
@@ -97,14 +97,14 @@ def _usable(array: pa.Array, column: str, name: str) -> pa.Array:
         if values.type != pa.string() or values.null_count:
             return values.take(array.indices)
         return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int32()), values, safe=False)
-    if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_timestamp(kind):
+    if pa.types.is_decimal(kind):  # Arrow can do little with the narrow decimal types
+        return array if kind.bit_width >= 128 else array.cast(pa.decimal128(kind.precision, kind.scale))
+    if pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or kind in (pa.float64(), pa.date32()):
         return array
-    if kind in (pa.float64(), pa.date32()):
-        return array
-    try:
-        text = cells.as_text(array).cast(pa.string())
-        text.validate(full=cells.characters(text).max(initial=0) > 127)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        cause = f"the column {quote(column)}, of type {quote(str(kind))}, is not numbers, dates or UTF-8 text"
-        raise InputError(cause, "Export it as one of these", name) from None
-    return text
+    if not pa.types.is_duration(kind):  # which would read as a number of unknown units
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            text = cells.as_text(array).cast(pa.string())
+            text.validate(full=cells.characters(text).max(initial=0) > 127)
+            return text
+    cause = f"the column {quote(column)}, of type {quote(str(kind))}, is not numbers, dates or UTF-8 text"
+    raise InputError(cause, "Export it as one of these", name)

@@ -194,6 +194,7 @@ def test_side_files_may_have_numbers_for_names_or_no_rows(tmp_path):
         ([pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-9]], "damaged or cut short"),
         ([parquet()[:-9]], "damaged or cut short"),
         ([parquet(payment=[[1], [2], [3]])], "'payment', of type"),
+        ([parquet(payment=pa.array([1, 2, 3], pa.duration("ns")))], "of type 'duration"),
         ([workbook(Pay=ROWS)[:-30]], "not a readable .xlsx"),
         ([workbook(Jan=ROWS, Feb=ROWS)], "any of the sheets 'Jan', 'Feb'.*--sheet"),
         ([JSONL + '{"payment": -5, "payment": 5}\n'], "line 4: the key 'payment' is repeated"),

@@ -146,7 +146,12 @@ def test_narrow_and_unsigned_types(read):
 
 
 def test_numeric_ids_are_spelled_alike_in_every_type(read):
-    for agents in ([70, None], [70.0, None], [Decimal("70.00"), None]):
+    for agents in (
+        [70, None],
+        [70.0, None],
+        [Decimal("70.00"), None],
+        pa.array([70, None], pa.decimal32(9, 2)),
+    ):
         assert read(pa.table({"agent": agents}))["agent"] == ["70", None]
     assert read(pa.table({"agent": [123456789012.0]}))["agent"] == ["123456789012"]
 
