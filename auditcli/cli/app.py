@@ -17,6 +17,7 @@ from auditcli.core.text import printable
 from auditcli.core.version import __version__
 from auditcli.parameters.base import refuse_unknown
 from auditcli.parameters.registry import CHECKS
+from auditcli.tables.without_pandas import hide_pandas
 
 INTERNAL_FAILURE = 1
 BAD_INPUT = 2
@@ -145,8 +146,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
 def main() -> None:
     # Arrays here are too small for threaded BLAS to pay, and starting its threads delays every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Where pandas is installed, pyarrow would import it, which takes longer than a small audit.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    hide_pandas()
     # Imports and parsing make many objects and few cycles, so looking for cycles is mostly wasted.
     gc.set_threshold(100_000)
     code = run(sys.argv[1:])

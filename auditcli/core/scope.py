@@ -87,10 +87,9 @@ class Scope:
     def _use(self, column: str | None, numeric: bool) -> str | None:
         if column is None:
             return None
-        declared = self.terms.columns if self.terms else ()
-        if numeric and any(each.name == column and each.decimals is None for each in declared):
-            cause = f"the log's terms declare {quote(column)} as text, and a number is needed"
-            raise InputError(cause, "Choose a column that has decimals", self.source)
+        if numeric and self.terms and not self.terms.is_numeric(column):
+            cause = f"{quote(column)} is text in this log, and a number is needed"
+            raise InputError(cause, "Choose a column that its terms declare with decimals", self.source)
         self.used.add(column)
         return column
 

@@ -49,3 +49,6 @@ class Terms(Record, frozen=True, kw_only=True):
     key: str
     origin: str
     vrf: Vrf | None = None
+
+    def is_numeric(self, column: str) -> bool:
+        return any(each.name == column and each.decimals is not None for each in self.columns)

@@ -13,6 +13,7 @@ from auditcli.core.errors import InputError
 from auditcli.core.text import quote
 
 _MOST_DIGITS = 38
+_WIDEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class CheckParameters(Parameters):
         return hasattr(self, "delta")
 
 
-Delta = Annotated[float, Option("The chance of error, over all times of looking.", "D", above=0, below=1)]
+Delta = Annotated[float, Option("The chance of error, over all times of looking.", "D", least=1e-100, below=1)]
 Slack = Annotated[float, Option("How far below the threshold still complies.", "S", least=0)]
 Method = Annotated[
     Literal["betting", "hoeffding"], Option("The interval: hoeffding is wider, and can be checked by hand.")
@@ -165,8 +166,9 @@ def amount(value: object, option: str) -> Decimal:
 
 
 def check_range(bounds: tuple[float, float] | None) -> None:
-    if bounds and not 0 < bounds[1] - bounds[0] < math.inf:
-        raise InputError(f"{bounds[0]:g} to {bounds[1]:g} is not a range", "Give LO below HI", "--range")
+    if bounds and not -_WIDEST < bounds[0] < bounds[1] < _WIDEST:
+        remedy = f"Give LO below HI, both smaller in size than {_WIDEST:g}"
+        raise InputError(f"{bounds[0]:g} to {bounds[1]:g} is not a range", remedy, "--range")
 
 
 def _convert(field: Declared, value: object) -> Any:

@@ -136,3 +136,7 @@ def test_a_secret_key_given_as_a_table_is_not_quoted(tmp_path):
 def test_a_file_name_need_not_be_unicode(path):
     renamed = path.rename(path.with_name("\udcff.csv"))
     assert run_json("check-ll", renamed, *ROLES).report["log"]["files"][0].endswith(r"\xff.csv")
+
+
+def test_a_signed_round_s_state_is_no_number():
+    assert run("check-ll", *HONEST, "--bounds", "state=0:1").code == 2
