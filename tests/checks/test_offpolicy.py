@@ -14,7 +14,8 @@ from auditcli.simulation.signing import round_time, simulated_log
 from tests.support import SAMPLES, feed, make_batch, run, run_json
 
 CONTRACTS = (Contract(id="a"), Contract(id="b"))
-TERMS = Terms(columns=(), contracts=CONTRACTS, format="", key="", origin="", vrf=Vrf(key="", suite=""))
+COLUMNS = tuple(ColumnTerms(name=name, decimals=9) for name in ("outcome", "payment"))
+TERMS = Terms(columns=COLUMNS, contracts=CONTRACTS, format="", key="", origin="", vrf=Vrf(key="", suite=""))
 
 
 def draws(rounds, weights=(3, 1), seed=0):
