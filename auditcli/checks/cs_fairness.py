@@ -16,7 +16,7 @@ from auditcli.core.scope import Scope
 from auditcli.core.text import counted, numbers
 from auditcli.parameters.cs_fairness import FairnessRules, metric_range
 from auditcli.stats.guesses import RecentGuess
-from auditcli.stats.sequence import ConfidenceSequence, Tally
+from auditcli.stats.sequence import ConfidenceSequence, Tally, unscaled
 
 _NAMES = {
     "gini": "1 - Gini",
@@ -131,9 +131,12 @@ class CsFairness:
         valid = self._holds("out-of-range", (values < self._low) | (values > self._high), batch, values)[at]
         wealthy = self._holds("low-mean-wealth", self._wealth.too_poor, batch, values)[at]
         # Once a value is outside, no interval is reported, so the clipping never reaches a result.
-        tally = self._sequence.update(np.clip((values - self._low) / (self._high - self._low), 0, 1), at)
+        width = self._high - self._low
+        tally = self._sequence.update((np.clip(values, self._low, self._high) - self._low) / width, at)
         lower, upper = self._bounds(tally)
-        certifies, rejects = judge(lower, upper, self._threshold)
+        # A blank counts as 0, which must not accuse: each finding may have cost a round the whole range.
+        allowance = np.minimum(self._findings.count / tally.count, 1) * width
+        certifies, rejects = judge(lower, upper + allowance, self._threshold)
         certifies &= (
             valid & wealthy & self._comparable(self._wealth.parties[at]) & (self._findings.count == 0)
         )
@@ -159,7 +162,7 @@ class CsFairness:
         return parties >= (1 if self._rules.metric in _OF_ONE_PARTY else 2)
 
     def _unscaled(self, share: Floats) -> Floats:
-        return self._low + share * (self._high - self._low)
+        return unscaled(share, self._low, self._high)
 
     def _bounds(self, tally: Tally) -> tuple[Floats, Floats]:
         lower, upper = tally.bounds(self._rules.delta, self._rules.method)

@@ -43,6 +43,8 @@ class Population:
             ]
         else:
             codes = self.agents.encode(agents)
+        if self._closed and self._needs_groups and not self.groups:
+            self._require_everyone(codes[: batch.offsets[1]])
         kinds = {
             "missing": np.logical_or.reduce(list(blanks.values())),
             "not-on-roster": agents.present & (codes == BLANK),
@@ -70,6 +72,12 @@ class Population:
         )
         return codes
 
+    def _require_everyone(self, first_round: Ints) -> None:
+        """A roster's agent counts from the first round, and in no group it would lower no group's mean."""
+        for code in np.setdiff1d(np.arange(len(self.agents)), first_round)[:1].tolist():
+            cause = f"the roster's agent {quote(self.agents.names[code])} has no group in the first round"
+            raise InputError(cause, "Add a column group to the roster", "--roster")
+
     def _assign_groups(self, batch: Batch, codes: Ints) -> Bools:
         """Give groups to agents without one. Returns the rows that name another, where that matters."""
         self.group_of = np.append(self.group_of, np.full(len(self.agents) - len(self.group_of), BLANK))
@@ -90,8 +98,7 @@ class Population:
     def _enrol(self, columns: Scope, roster: Batch) -> bool:
         """Take in a roster, and say whether it gives groups."""
         agents = roster.labels(columns.require("agent"))
-        # Without groups from the roster, an agent who is never paid would be in no group and lower no mean.
-        group = columns.require("group") if self._needs_groups else columns.optional("group")
+        group = columns.optional("group")
         groups = roster.labels(group) if group else Labels(np.full(roster.row_count, BLANK), ())
         if not roster.row_count:
             raise InputError("the roster lists no agents", "Give it a row for each", columns.source)
@@ -99,7 +106,11 @@ class Population:
         for wrong, cause, remedy in (
             (~agents.present, "the agent is blank", "Name it, or remove the row"),
             (codes != np.arange(len(codes)), "the agent is listed twice", "Keep one row for each agent"),
-            (~groups.present & self._needs_groups, "the group is blank", "Give every agent a group"),
+            (
+                ~groups.present & self._needs_groups & bool(group),
+                "the group is blank",
+                "Give every agent a group",
+            ),
         ):
             if wrong.any():
                 raise InputError(cause, remedy, roster.place(int(wrong.argmax())))

@@ -11,6 +11,7 @@ from auditcli.core.findings import Finding, Findings
 from auditcli.core.scope import Scope
 from auditcli.core.text import fold, numbers, quote
 from auditcli.parameters.offpolicy import OffPolicyRules
+from auditcli.stats.sequence import unscaled
 
 _NAMES = {"gini": "1 - Gini", "jain": "Jain index", "rawls": "least payment", "variance": "negated variance"}
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
@@ -97,9 +98,8 @@ class Rewards:
         return np.where(outside, np.nan, scaled), unsettled
 
     def unscaled(self, share: Floats | float) -> Floats:
-        """Back in the reward's units. The ends of the range are met exactly."""
-        share = np.asarray(share, np.float64)
-        return np.where(share == 1, self._high, self._low + share * (self._high - self._low))
+        """Back in the reward's units."""
+        return unscaled(share, self._low, self._high)
 
     def conclude(self) -> str | None:
         """Why a metric's values cannot bear a verdict, if they cannot."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from auditcli.core.arrays import Bools, Floats
 from auditcli.stats.pairs import Line, Pairs, least_pair
-from auditcli.stats.sequence import Tally
+from auditcli.stats.sequence import Tally, unscaled
 
 _BISECTIONS = 22
 
@@ -55,7 +55,7 @@ class Requirement(ABC):
         return statistic < self.threshold if self.below else statistic > self.threshold
 
     def raw(self, scaled: Floats) -> Floats:
-        return self.low + (self.high - self.low) * scaled
+        return unscaled(scaled, self.low, self.high)
 
     def group_bounds(self, tally: Tally, alpha: float) -> tuple[Floats, Floats]:
         """Each group's own bounds, each at level `alpha`."""

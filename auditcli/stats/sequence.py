@@ -9,6 +9,11 @@ from auditcli.core.arrays import Floats, Ints
 from auditcli.stats.engine import NOWHERE, Evidence, Martingale, Sum
 
 
+def unscaled(share: Floats | float, low: float, high: float) -> Floats:
+    """From [0, 1] back to a range. Its ends are met exactly, or a bound could fall short of a true `high`."""
+    return np.where(share == 1, high, low + share * (high - low))
+
+
 def hoeffding_radius(count: Floats, delta: float) -> Floats:
     """`sqrt((2/t) (log(2/delta) + log(1 + log2 t)))`, for scores in a range of width 1.
 

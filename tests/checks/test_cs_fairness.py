@@ -136,6 +136,37 @@ def test_a_row_that_cannot_count_prevents_certifying(tmp_path, row, kind):
     assert [(finding["kind"], finding["line"]) for finding in outcome.check["findings"]] == [(kind, 402)]
 
 
+@pytest.mark.parametrize(("blanks", "verdict"), [(1, "reject"), (200, "inconclusive")])
+def test_a_rejection_must_outweigh_the_blanks(blanks, verdict):
+    batch = two_agents([10] * 200, [None] * blanks + [0] * (200 - blanks))
+    assert feed(FairnessRules(threshold=0.8), batch).verdict == verdict
+
+
+def test_a_roster_that_matches_nobody_accuses_nobody(tmp_path):
+    roster = table(tmp_path, "A", "B", header="agent", name="roster.csv")
+    assert run("cs-fairness", table(tmp_path, *even_rows()), "--threshold", 0.8, "--roster", roster).code == 3
+
+
+def test_a_metric_that_is_always_at_the_top_of_its_range_is_not_rejected():
+    assert 0.2 + (0.9 - 0.2) < 0.9
+    rules = FairnessRules(metric="rawls", range=(0.2, 0.9), threshold=0.9)
+    result = feed(rules, two_agents([0.9] * 200, [0.9] * 200))
+    assert (result.verdict, result.interval.upper) == ("inconclusive", 0.9)
+
+
+def test_a_roster_without_groups_takes_them_from_the_first_round(tmp_path):
+    def audit(*agents, late=()):
+        roster = table(tmp_path, *agents, header="agent", name="roster.csv")
+        rows = [f"{number},{row}" for number in range(200) for row in ("a,x,10", "b,y,4", "c,y,8")]
+        options = "--metric", "group-ratio", "--threshold", 0.5, "--roster", roster
+        return run_json("cs-fairness", table(tmp_path, *rows, *late), *options)
+
+    listed = audit("c", "a", "b")
+    assert (listed.code, listed.check["figures"]["current"]) == (0, 0.6)
+    for late in [], ["200,d,y,1"]:
+        assert "agent 'd' has no group in the first round" in audit("a", "b", "c", "d", late=late).err
+
+
 def test_a_roster_counts_those_never_paid_and_flags_strangers(tmp_path):
     def audit(*agents):
         roster = table(tmp_path, *agents, header="Agent", name="roster.csv")
