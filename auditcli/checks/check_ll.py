@@ -103,9 +103,13 @@ class CheckLL:
         else:
             verdict, reason = Verdict.CERTIFY, f"In {counted(rows, 'row')}, {rules}."
         owed = sorted(self._shortfall_of.items(), key=lambda item: (-item[1], item[0]))
+        opt_outs = rows - self._counts["worked"]
+        exempt = (
+            f"{counted(opt_outs, 'row is an opt-out', 'rows are opt-outs')}, held only to not being negative."
+        )
         figures = {
             "rows": rows,
-            "opt_outs": rows - self._counts["worked"],
+            "opt_outs": opt_outs,
             "violations": violations,
             "shortfall": self._money(self._shortfall),
             "agents_short": len(owed) if self._agent else None,
@@ -114,7 +118,13 @@ class CheckLL:
                 for agent, units in owed[:_MOST_AGENTS_LISTED]
             ],
         }
-        return CheckResult(verdict=verdict, reason=reason, figures=figures, findings=self._findings)
+        return CheckResult(
+            verdict=verdict,
+            reason=reason,
+            figures=figures,
+            findings=self._findings,
+            notes=(exempt,) if opt_outs else (),
+        )
 
     def _needed(self) -> list[str]:
         return [self._payment, *(name for name, *_ in self._rates), *(name for name, *_ in self._ranges)]

@@ -1,5 +1,6 @@
 """What a row is due: who opted out, what rates add up to, and what the drawn contract promised."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -11,6 +12,9 @@ from auditcli.core.batch import Batch, Draws
 from auditcli.core.columns import Amounts
 from auditcli.core.scope import Scope
 from auditcli.core.terms import SHARE_SCALE
+
+_ZERO = re.compile(r"(?:[A-Z]{3}|\W{0,3}) ?0[0.,]*(?:[eE][+-]?\d+)? ?(?:[A-Z]{3}|\W{0,3})|(?i:false)")
+"""An outcome may be text, so it is not read as an amount. These are the spellings of an amount of 0."""
 
 
 class OptOuts:
@@ -32,7 +36,7 @@ class OptOuts:
         declined = actions.among(spellings)
         if self._outcome and declined.any():
             outcomes = batch.columns[self._outcome].take(np.flatnonzero(declined)).labels()
-            zeros = {name for name in outcomes.names if "0" in name and not name.strip("0.,+-$€£ ")}
+            zeros = set(filter(_ZERO.fullmatch, outcomes.names))
             declined[declined] = ~outcomes.present | outcomes.among(zeros)
         return declined
 

@@ -18,7 +18,7 @@ CONTRACTS = [
     Contract(id="huge", share=2**52),
 ]
 TERMS = Terms(
-    columns=(ColumnTerms(name="payment", decimals=0), ColumnTerms(name="outcome", decimals=0)),
+    columns=tuple(ColumnTerms(name=name, decimals=0) for name in ("payment", "outcome", "miles")),
     contracts=tuple(CONTRACTS),
     vrf=Vrf(key="", suite=""),
     format="",
@@ -112,6 +112,15 @@ def test_work_that_was_done_is_no_opt_out(tmp_path, outcome, code):
     path = tmp_path / "pay.csv"
     path.write_text(f"action,outcome,payment\naccept,1,5\nReject,{outcome},0\n")
     assert run("check-ll", path, "--floor", 5).code == code
+
+
+@pytest.mark.parametrize("zero", ["0e0", "0.0E+00", "(0.00)", "USD 0.00", "₹0", ".0", "false"])
+def test_an_opt_outs_zero_may_be_spelled_as_any_amount(tmp_path, zero):
+    path = tmp_path / "pay.csv"
+    path.write_text(f"action,outcome,payment\naccept,1,5\nreject,{zero},0\n", "utf-8")
+    outcome = run_json("check-ll", path, "--floor", 5)
+    assert outcome.code == 0
+    assert outcome.check["notes"] == ["1 row is an opt-out, held only to not being negative."]
 
 
 def test_ids_stay_text_money_stays_exact_and_the_count_is_not_capped(tmp_path):
