@@ -1,5 +1,6 @@
 """The decisions in a log: how likely each was, under the logged policy and under the one in question."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +24,8 @@ _MOST_CONTRACTS_LISTED = 1000
 _ROUNDING = 1e-9
 _SUSPECT_SHARE = 0.9
 """If this share of a table's rounds of several rows have one contract throughout, they may share a draw."""
+_COINCIDENCE = math.log(0.01)
+"""Unless separate draws would agree like that with at least this log-probability."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,7 @@ class ListedDecisions:
         self._by_round = bool(rules.metric) or rules.decision == "round"
         self._contracts = Vocabulary()
         self._crowded = self._unanimous = 0
+        self._log_chance = 0.0
         self.unsupported = None
         self.undrawn = 0
 
@@ -140,11 +144,11 @@ class ListedDecisions:
             dissent = self._dissent(batch, targets, propensities)
             if self._by_round:
                 return self._one_for_each_round(batch, targets, propensities, complete, dissent)
-            crowded = np.diff(batch.offsets) > 1
-            self._crowded += int(np.count_nonzero(crowded))
-            self._unanimous += int(
-                np.count_nonzero(crowded & ~np.logical_or.reduceat(dissent, batch.offsets[:-1]))
-            )
+            firsts, others = batch.offsets[:-1], np.diff(batch.offsets) - 1
+            agreeing = others * ~np.logical_or.reduceat(dissent, firsts)
+            self._crowded += int(np.count_nonzero(others))
+            self._unanimous += int(np.count_nonzero(agreeing))
+            self._log_chance += float(agreeing @ np.log(propensities[firsts]))
             offsets = np.arange(batch.row_count + 1)
             rounds = batch.rounds[batch.row_rounds]
             batch = replace(batch, rounds=rounds, offsets=offsets, round_places=None, times=None, states=None)
@@ -152,7 +156,8 @@ class ListedDecisions:
 
     def conclude(self) -> list[str]:
         """Refuse what only the whole table could show to be wrong. Returns notes for the report."""
-        if self._rules.decision is None and self._unanimous >= _SUSPECT_SHARE * self._crowded > 0:
+        suspect = self._unanimous >= _SUSPECT_SHARE * self._crowded and self._log_chance < _COINCIDENCE
+        if suspect and self._rules.decision is None:
             cause = (
                 f"in {self._unanimous:,} of the {counted(self._crowded, 'round')} with several rows, all have"
                 " the same contract and propensity; if they share one draw, each is not fresh evidence"

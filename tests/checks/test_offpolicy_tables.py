@@ -133,6 +133,12 @@ def test_rows_that_share_a_draw_are_not_counted_as_separate_evidence(offpolicy):
     assert offpolicy(header, lines, *ALWAYS_B, "--decision", "row").check["figures"]["decisions"] == 1600
 
 
+@pytest.mark.parametrize(("together", "code"), [(2, 0), (20, 2)])
+def test_a_few_rows_that_agree_by_chance_are_separate_decisions(offpolicy, together, code):
+    lines = ["0,b,0.5,1"] * together + [f"{row},{line}" for row, line in enumerate(bandit(), 1)]
+    assert offpolicy(f"round,{HEADER}", lines, *ALWAYS_B).code == code
+
+
 def test_rows_of_one_day_are_separate_decisions(offpolicy):
     header, lines = f"round,{HEADER}", [f"{row // 100},{line}" for row, line in enumerate(bandit())]
     by_day = offpolicy(header, lines, *ALWAYS_B).check
