@@ -13,7 +13,7 @@ from auditcli.core.streams import InputFile
 from auditcli.core.terms import Terms
 from auditcli.parameters.base import CheckParameters, flag
 from auditcli.parameters.inputs import ROLES, InputOptions, roles_of
-from auditcli.pipeline.inputs import input_files
+from auditcli.pipeline.inputs import input_files, refuse_among
 from auditcli.pipeline.reading import Reading, doubted
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class Audit:
         """Audit files or folders, or with no paths, run checks that need no log."""
         if not paths:
             return self._without_log()
+        if self.evidence:
+            refuse_among(self.evidence, paths)
         with input_files(paths) as files:
             from auditcli.log.containers import is_signed
 

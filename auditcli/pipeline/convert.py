@@ -12,7 +12,7 @@ from auditcli.core.terms import Terms
 from auditcli.log.whole_log import check_log_name, log_file
 from auditcli.parameters.operator import CopyOptions
 from auditcli.parameters.trust import TrustOptions
-from auditcli.pipeline.inputs import input_files
+from auditcli.pipeline.inputs import input_files, refuse_among
 from auditcli.pipeline.signed import SignedLog
 
 Copier: TypeAlias = Callable[[SignedLog, Terms, ExitStack], None]
@@ -32,11 +32,12 @@ def convert(paths: Sequence[Path], out: Path, options: CopyOptions, progress: Pr
             sink(lines)
 
     check_log_name(out)
-    return copy_verified(paths, options, copy)
+    return copy_verified(paths, out, options, copy)
 
 
-def copy_verified(paths: Sequence[Path], options: CopyOptions, copy: Copier) -> Report:
+def copy_verified(paths: Sequence[Path], out: Path, options: CopyOptions, copy: Copier) -> Report:
     """What `verify-chain` would report."""
+    refuse_among(out, paths)
     with input_files(paths) as files, suppress(_BrokenError), ExitStack() as stack:
         log = SignedLog(files, TrustOptions(**options.as_dict()))
         if log.terms:

@@ -42,7 +42,7 @@ def export(paths: Sequence[Path], out: Path, options: CopyOptions, progress: Pro
         raise InputError(
             "the name does not say which format to write", f"End it in {', '.join(_FORMATS)}", str(out)
         )
-    return copy_verified(paths, options, copy)
+    return copy_verified(paths, out, options, copy)
 
 
 def _schema(terms: Terms) -> pa.Schema:

@@ -4,7 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from auditcli.core.errors import InputError
@@ -12,6 +12,7 @@ from auditcli.core.streams import InputFile
 
 _DATA_SUFFIXES = {".jsonl", ".ndjson", ".parquet", ".csv", ".tsv", ".xlsx"}
 _PACKED_SUFFIXES = {".gz", ".zst"}
+_UNREAD_PACKINGS = {".xz", ".bz2", ".lz4", ".zip"}
 
 
 @contextmanager
@@ -30,6 +31,13 @@ def input_files(paths: Sequence[Path]) -> Iterator[list[InputFile]]:
                 raise InputError("there is no such file or folder", "Check the path", str(path))
         _refuse_repeats(files)
         yield files
+
+
+def refuse_among(out: Path, paths: Sequence[Path]) -> None:
+    """Refuse to write a file that the next reading of these folders would take for a part of the log."""
+    if out.parent.is_dir() and any(path.is_dir() and path.samefile(out.parent) for path in paths):
+        cause = "the file would lie in the log's folder, and be taken for a segment"
+        raise InputError(cause, "Give a path outside it", str(out))
 
 
 def _spool(path: Path, folder: Path) -> InputFile:
@@ -52,10 +60,25 @@ def _data_files(folder: Path) -> list[Path]:
             raise InputError(cause, "Name the files to audit, or each folder that holds them", str(folder))
         if unpacked.suffix.lower() in _DATA_SUFFIXES:
             found.append(path)
+        elif _may_be_segment(path):
+            cause = f"the folder holds {path.name}, which would be left out though it seems part of the log"
+            raise InputError(cause, "Move it away, or name the files to audit", str(folder))
     if not found:
         remedy = f"Give a folder with files ending in {', '.join(sorted(_DATA_SUFFIXES))}, or name the files"
         raise InputError("the folder holds no log or table", remedy, str(folder))
     return found
+
+
+def _may_be_segment(path: Path) -> bool:
+    """Whether a file of some other name holds entries, besides those that the writer has set aside."""
+    from auditcli.log.containers import first_round, is_signed
+
+    if path.suffix.lower() in _UNREAD_PACKINGS:
+        return Path(path.stem).suffix.lower() in _DATA_SUFFIXES
+    if path.is_file() and not path.suffix.startswith(".unsigned-"):
+        with suppress(InputError):  # such as a secret key
+            return is_signed(file := InputFile.at(path)) and first_round(file) is not None
+    return False
 
 
 def _refuse_repeats(files: Sequence[InputFile]) -> None:
