@@ -14,7 +14,7 @@ from auditcli.log.entries import Entry, row_attribute
 
 
 def to_batch(entries: Sequence[Entry], places: Ints, terms: Terms, columns: Collection[str]) -> Batch:
-    """Consecutive entries with typed rows, drawn among the contracts of `terms`. `files` is left empty."""
+    """Consecutive entries with checked rows, drawn among the contracts of `terms`. `files` is left empty."""
     count = len(entries)
     rounds_rows = [entry.rows or () for entry in entries]
     sizes = np.fromiter(map(len, rounds_rows), np.int64, count)
@@ -33,7 +33,11 @@ def to_batch(entries: Sequence[Entry], places: Ints, terms: Terms, columns: Coll
 
 
 def _column(rows: list[object], column: ColumnTerms) -> Column:
-    values = list(map(attrgetter(row_attribute(column.name)), rows))
+    cell = attrgetter(row_attribute(column.name))
+    try:
+        values = list(map(cell, rows))
+    except AttributeError:  # an entry had too many rows for a `row_type`
+        values = [row.get(column.name) if isinstance(row, dict) else cell(row) for row in rows]
     if column.decimals is None:
         return Labels.of(values)
     numbers = np.array(values, np.float64)  # exact below 2^53, and NaN for None

@@ -25,6 +25,7 @@ from auditcli.log.entries import (
     MAX_ENTRY_BYTES,
     RuleError,
     is_blank,
+    refuse_other_format,
     too_long,
 )
 
@@ -102,7 +103,7 @@ class Reader:
 
     def _segment(self, file: InputFile, start: int, size: int) -> Iterator[tuple[bytes, float]]:
         """Blocks of whole lines. A torn line is excused only at the very end of the log."""
-        rest, cut, begun = b"", False, False
+        rest, cut, begun = bytearray(), False, False
         try:
             for data, share in _content(file, size):
                 if not begun:
@@ -113,8 +114,8 @@ class Reader:
                     raise too_long(place(*self.locate(self.place)))
                 end = data.rfind(b"\n") + 1
                 if end:
-                    yield rest + data[:end], share
-                    rest = b""
+                    yield bytes(rest) + data[:end], share
+                    rest.clear()
                 rest += data[end:]
         except (RuleError, InputError):
             if not begun and not self.torn:
@@ -122,11 +123,12 @@ class Reader:
             raise
         except EOFError:
             cut = True
-        if _is_whole(rest):
-            yield rest + b"\n", 1.0
-            rest = b""
-        if not is_blank(rest) or (cut and not self.torn):
-            self.torn = b"" if is_blank(rest) else rest
+        last = bytes(rest)
+        if _is_whole(last):
+            yield last + b"\n", 1.0
+            last = b""
+        if not is_blank(last) or (cut and not self.torn):
+            self.torn = b"" if is_blank(last) else last
 
 
 def is_signed(file: InputFile) -> bool:
@@ -149,11 +151,19 @@ class _Numbered(msgspec.Struct):
 
 
 def first_round(file: InputFile) -> int | None:
-    """The round that a segment's first line claims, or its second if the first is damaged."""
-    with closing(Reader([file]).chunks(1)) as chunks:
-        for _, line in islice((pair for chunk in chunks for pair in chunk.lines()), 2):
+    """The round that a segment's first line claims, or its second if the first is damaged.
+
+    A segment that cannot be used is an `InputError` at once, since its absence would look like tampering.
+    """
+    reader = Reader([file])
+    with closing(reader.chunks(1)) as chunks:
+        for number, line in islice((pair for chunk in chunks for pair in chunk.lines()), 2):
+            refuse_other_format(line, place(file.name, number))
             with suppress(*JSON_ERRORS):
                 return msgspec.json.decode(line.removeprefix(BYTE_ORDER_MARK), type=_Numbered).round
+    if isinstance(reader.error, InputError):
+        raise reader.error
+    refuse_other_format(reader.torn or b"", file.name)
     return None
 
 
@@ -164,7 +174,7 @@ def in_order(files: Sequence[InputFile]) -> list[InputFile]:
         number = first_round(file)
         return LARGEST + 1 if number is None else number
 
-    return sorted(files, key=position) if len(files) > 1 else list(files)
+    return sorted(files, key=position)
 
 
 def read_lines(files: Sequence[InputFile]) -> Iterator[tuple[str, int, bytes]]:

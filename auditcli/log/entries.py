@@ -1,6 +1,7 @@
 """One entry of a signed log: its fields, its canonical bytes, and the strict reading of a line."""
 
 import json
+import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from functools import lru_cache
@@ -24,6 +25,9 @@ JSON_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
 """What msgspec raises for bytes that are not the JSON that was asked for."""
 
 _LONGEST_CAUSE = 160
+_MOST_CELLS = 1 << 25
+"""A `row_type` takes 8 bytes for each declared column, filled or not. Past this many, rows stay dicts."""
+_OTHER_COMPRESSION = re.compile(rb"\xfd7zXZ\0|BZh[1-9]1AY&SY")
 
 
 class RuleError(Exception):
@@ -117,17 +121,18 @@ def _decoder(columns: tuple[ColumnTerms, ...] | None) -> "msgspec.json.Decoder[E
 def parse_entry(line: bytes, columns: tuple[ColumnTerms, ...] | None = None) -> Entry:
     """Read one line, however it is spaced, ordered or escaped. Raises `RuleError` unless it is an entry.
 
-    Given the log's columns, rows are checked against them and are of `row_type`. Otherwise they are dicts.
+    Given the log's columns, rows are checked against them.
     """
     line = line.removeprefix(BYTE_ORDER_MARK)
+    typed = columns is not None and _has_room(line, columns)
     try:
-        entry = _decoder(columns).decode(line)
+        entry = _decoder(columns if typed else None).decode(line)
     except msgspec.ValidationError as error:
         raise RuleError(f"the line is not an entry of a signed log ({_cause(error)})") from None
     except JSON_ERRORS as error:
         raise RuleError(f"the line is not valid JSON in UTF-8 ({_cause(error)})") from None
-    if columns is None and entry.rows:
-        entry.rows[:] = [{name: cell for name, cell in row.items() if cell is not None} for row in entry.rows]
+    if entry.rows and not typed:
+        _settle_dicts(entry.rows, columns)
     # The decoder lets a repeated key overwrite the earlier one. Then, or if a null was dropped, the
     # canonical bytes have fewer strings than the line, and a slower parser tells the two cases apart.
     if _count_quotes(line) != _count_quotes(canonical(entry)):
@@ -137,6 +142,8 @@ def parse_entry(line: bytes, columns: tuple[ColumnTerms, ...] | None = None) -> 
 
 def parse_canonical(data: bytes, columns: tuple[ColumnTerms, ...]) -> list[Entry] | None:
     """The entries of many lines at once, or None unless every line is exactly an entry's canonical bytes."""
+    if not _has_room(data, columns):
+        return None
     try:
         entries = _decoder(columns).decode_lines(data)
     except JSON_ERRORS:
@@ -157,17 +164,35 @@ class _Opening(msgspec.Struct):
     terms: _Version
 
 
-def refuse_other_format(line: bytes) -> None:
-    """Raise an `InputError` for a first line in UTF-16, or of another version, whose fields may differ."""
+def refuse_other_format(line: bytes, place: str) -> None:
+    """Raise an `InputError` for a first line that is stored in another way, or is of another version."""
     if line.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise InputError("the text is UTF-16, and a signed log is UTF-8", "Save it as UTF-8")
+        raise InputError("the text is UTF-16, and a signed log is UTF-8", "Save it as UTF-8", place)
+    if _OTHER_COMPRESSION.match(line):
+        raise InputError("the file is compressed with xz or bzip2", "Unpack it, or use gzip or zstd", place)
     try:
         opening = msgspec.json.decode(line.removeprefix(BYTE_ORDER_MARK), type=_Opening)
     except JSON_ERRORS:
         return
     if opening.round == 0 and opening.terms.format not in (FORMAT, None):
         cause = f"the log has the format {quote(str(opening.terms.format))}, and only {FORMAT} is supported"
-        raise InputError(cause, "Use a release of auditcli that reads it")
+        raise InputError(cause, "Use a release of auditcli that reads it", place)
+
+
+def _has_room(data: bytes, columns: tuple[ColumnTerms, ...]) -> bool:
+    """Whether the rows in `data`, of which each has a brace, can all be of `row_type`."""
+    return len(data) * len(columns) <= _MOST_CELLS or data.count(b"{") * len(columns) <= _MOST_CELLS
+
+
+def _settle_dicts(rows: list[dict[str, Any]], columns: tuple[ColumnTerms, ...] | None) -> None:
+    """Do for dicts what a `row_type` does: drop the nulls, and hold each cell to its column."""
+    kinds = {column.name: str if column.decimals is None else int for column in columns or ()}
+    for row in filter(None, rows):
+        for name, cell in list(row.items()):
+            if columns and not (name in kinds and (cell is None or type(cell) is kinds[name])):
+                raise RuleError(f"a row's {quote(name)} does not fit the declared columns")
+            if cell is None:
+                del row[name]
 
 
 def _count_quotes(text: bytes) -> int:

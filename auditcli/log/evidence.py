@@ -67,7 +67,7 @@ class Excerpt:
             if first is None:
                 self._finish()
                 raise InputError("the file is empty", "Give the file that --evidence wrote", file.name)
-            refuse_other_format(first[1])
+            refuse_other_format(first[1], place(file.name, first[0]))
             self._check(*first)
 
     @property

@@ -17,6 +17,8 @@ from auditcli.log.entries import MAX_ENTRY_BYTES, RuleError, too_long
 
 _TEXT, _INTEGER, _BYTES = pa.string(), pa.int64(), pa.large_binary()
 _BATCH_BYTES = 1 << 20
+_LARGE_GROUP, _MOST_EXPANSION = 512 << 20, 1000
+"""A row group that unpacks to more bytes than the first may do so only by the second as a factor."""
 _ARROW_ERRORS = (pa.ArrowException, OSError, UnicodeError)
 _ESCAPED = np.array([ord("\\"), ord('"'), *range(0x20)], np.uint8)  # the backslash must go first
 
@@ -101,6 +103,11 @@ def _batches(file: InputFile, raw: Any, metadata: Any, size: int) -> Iterator[An
         ):
             raise too_long(file.name)
         stored = sum(max(leaf.total_uncompressed_size, 8 * leaf.num_values) for leaf in leaves)
+        if stored > max(_LARGE_GROUP, _MOST_EXPANSION * sum(leaf.total_compressed_size for leaf in leaves)):
+            cause = (
+                f"a row group unpacks to over {_MOST_EXPANSION:,} times its size, and {stored >> 20:,} MiB"
+            )
+            raise InputError(cause, "Use smaller row groups, or the log as JSONL", file.name)
         packed = [position for position, leaf in enumerate(leaves) if _only_indices(leaf)]
         table = pq.ParquetFile(
             raw, metadata=metadata, read_dictionary=packed, buffer_size=_BATCH_BYTES, pre_buffer=False

@@ -12,7 +12,7 @@ from auditcli.core.text import counted
 from auditcli.log import ecvrf
 from auditcli.log.chunks import Fault, Outcome, Part, Task, guess_tip, verify_chunk
 from auditcli.log.containers import Reader, is_signed
-from auditcli.log.entries import RuleError, canonical, parse_entry, refuse_other_format
+from auditcli.log.entries import RuleError, canonical, parse_entry
 from auditcli.log.history import History
 from auditcli.log.rules import PinError, Pins, Tip, check_entry
 from auditcli.parameters.workers import WorkerOptions
@@ -31,7 +31,7 @@ class CutBackError(PinError):
 
 
 class Scan:
-    """Call either `opening` or `parts`, once. The attributes then say how far the log holds."""
+    """Of files `in_order`. Call `opening` or `parts`, once. The attributes then say how far the log holds."""
 
     def __init__(self, files: Sequence[InputFile], pins: Pins) -> None:
         self.pins = pins
@@ -50,7 +50,6 @@ class Scan:
             return None
         where, line = next(chunk.lines())
         try:
-            refuse_other_format(line)
             entry = parse_entry(line)
             start = Tip.before(entry, self.pins)
             check_entry(start, entry, canonical(entry), self.pins)

@@ -1,6 +1,9 @@
+import bz2
 import gzip
 import json
+import lzma
 import random
+import tracemalloc
 
 import pyarrow as pa
 import pyarrow.json
@@ -115,9 +118,23 @@ def test_a_segment_whose_first_line_is_damaged_keeps_its_place(tmp_path, log):
     assert (finding.round, finding.file, finding.line) == (3, str(tmp_path / "2.log"), 1)
 
 
-def test_a_log_saved_as_utf_16_is_not_tampering(tmp_path, log):
-    with pytest.raises(InputError, match="UTF-16"):
-        verify(saved(tmp_path, jsonl(log.lines).decode().encode("utf-16")), log.key)
+UNUSABLE = {
+    "UTF-16": lambda lines: jsonl(lines).decode().encode("utf-16"),
+    "xz or": lambda lines: lzma.compress(jsonl(lines)),
+    "or bzip2": lambda lines: bz2.compress(jsonl(lines)),
+    "cannot be opened": lambda lines: parquet(list(map(json.loads, lines)))[:-9],
+    "'time' has the type": lambda lines: parquet([json.loads(line) | {"time": 0.5} for line in lines]),
+    "16 MiB": lambda lines: jsonl([lines[0].ljust(LIMIT + 1), *lines[1:]]),
+}
+
+
+@pytest.mark.parametrize("cause", UNUSABLE)
+@pytest.mark.parametrize(("start", "end"), [(0, 99), (0, 3), (3, 6)])
+def test_a_file_that_cannot_be_used_is_not_tampering_wherever_it_stands(tmp_path, log, cause, start, end):
+    others = [jsonl(lines) for lines in (log.lines[:start], log.lines[end:]) if lines]
+    with pytest.raises(InputError, match=cause) as raised:
+        verify(saved(tmp_path, *others, UNUSABLE[cause](log.lines[start:end])), log.key)
+    assert "1.log" in raised.value.place
 
 
 def test_a_log_cut_at_any_byte_of_a_line_is_incomplete(tmp_path, log):
@@ -249,6 +266,29 @@ def test_a_parquet_dictionary_is_not_unpacked_past_the_limit(tmp_path, log):
     )
     with pytest.raises(InputError, match="16 MiB"):
         verify(saved(tmp_path, jsonl(log.lines[:1]), bomb), log.key)
+
+
+def test_parquet_whose_footer_shows_a_bomb_is_refused_unread(tmp_path, log):
+    empty = pa.StructArray.from_arrays([pa.nulls(1 << 21, pa.int8())] * 64, [f"c{n}" for n in range(64)])
+    rows = pa.ListArray.from_arrays([0, len(empty)], empty)
+    bomb = parquet(pa.table({"round": [1], "time": [1], "prev": ["0"], "rows": rows}))
+    assert len(bomb) < 1 << 20
+    with pytest.raises(InputError, match="unpacks to over 1,000 times"):
+        verify(saved(tmp_path, jsonl(log.lines[:1]), bomb), log.key)
+
+
+def test_memory_follows_the_cells_that_are_filled_and_not_those_declared(tmp_path):
+    columns = [{"name": "agent"}, *({"name": f"c{n}", "decimals": 0} for n in range(63))]
+    log = Producer(None, columns=columns).add([{"c1": 5}]).add([{}] * 600_000 + [{"agent": "a", "c1": 7}])
+    tracemalloc.start()
+    verified = verify(log.write(tmp_path / "wide.jsonl"), log.key, ["agent", "c1"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert verified.log.head == log.head()
+    (batch,) = verified.batches
+    amounts = batch.amounts("c1")
+    assert (amounts.units[amounts.present].tolist(), batch.labels("agent").at(600_001)) == ([5, 7], "a")
+    assert peak < 600_000 * 64 * 8 / 2
 
 
 def test_no_change_of_bytes_certifies_other_content(tmp_path, log):

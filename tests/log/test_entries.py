@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from auditcli.core.terms import ColumnTerms
+from auditcli.log import entries
 from auditcli.log.entries import RuleError, canonical, parse_canonical, parse_entry, unhex
 from tests.log.producer import encode
 
@@ -62,7 +63,9 @@ def test_a_line_that_breaks_the_syntax_is_refused(member, columns):
 @pytest.mark.parametrize(
     "row", [b'{"pay":"1"}', b'{"class":1}', b'{"other":1}', b'{"other":null}', b'{"_pay":1}']
 )
-def test_a_row_must_fit_the_declared_columns(row):
+@pytest.mark.parametrize("most_cells", [0, 1000])
+def test_a_row_must_fit_the_declared_columns(monkeypatch, row, most_cells):
+    monkeypatch.setattr(entries, "_MOST_CELLS", most_cells)
     with pytest.raises(RuleError):
         parse_entry(b'{"round":1,"rows":[%s],"time":2}' % row, COLUMNS)
 
