@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -23,6 +23,7 @@ class Outline(Record, frozen=True, kw_only=True):
     columns: tuple[ColumnTerms, ...]
     contracts: tuple[Contract, ...] | None = None
     vrf: Suite | None = None
+    format: Literal["auditcli/1"] | None = None
 
     @classmethod
     def of(cls, terms: Terms) -> "Outline":

@@ -252,3 +252,12 @@ def test_a_lost_vrf_key_does_not_end_the_log(tmp_path, suite):
         play(writer, 1)
     assert "draw" not in operator.entries()[3]
     assert operator.verified_rounds() == 4
+
+
+def test_terms_may_name_their_format(tmp_path):
+    operator = Operator(tmp_path, None)
+    operator.terms["format"] = "auditcli/2"
+    with pytest.raises(InputError, match="format"):
+        operator.create()
+    operator.terms["format"] = "auditcli/1"
+    assert operator.written(1).verified_rounds() == 1
