@@ -29,6 +29,8 @@ from auditcli.parameters.registry import parameters_class
 _LARGEST = 1 << 20  # bytes
 _NOT_A_FILE = re.compile(r"[0-9a-fA-F]{64}|uniform|always:.*", re.DOTALL)
 """What an option such as `key` or `policy` takes in place of a file."""
+_CHOOSE_DATA = ("column", "where", "since", "until", "sheet", "header_line", "totals")
+"""Input options that change which rows or columns are audited."""
 _SEVERAL_LICENCES = (
     "Several licences together are not proof against mixing: a provider can pass them all with a random"
     " mixture of models of which each would fail one."
@@ -106,9 +108,7 @@ def load_plan(path: Path, overrides: Mapping[str, Any], paths: Sequence[Path] = 
         plain_table = options.key is None
         statistical = {name: rules for name, rules in checks.items() if rules.spends_delta(plain_table)}
         checks |= _share_delta(statistical, own_delta, budget, binding="delta" in document)
-    replaced = [
-        name for name in overrides if name in planned or name in ("column", "where", "since", "until")
-    ]
+    replaced = [name for name in overrides if name in planned or name in _CHOOSE_DATA]
     return Plan(
         paths=logs,
         options=options,

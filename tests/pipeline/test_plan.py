@@ -177,3 +177,8 @@ def test_the_manuals_plan_and_recipes_are_valid(plan, tmp_path, monkeypatch):
         line.replace("/var/lib/audit/", "").split()[1:] for line in lines if line.startswith("auditcli")
     ]
     assert [run(*words).code for words in audits] == [0, 0]
+
+
+def test_the_report_names_an_option_that_changes_the_rows_from_outside_the_plan(plan):
+    notes = run_json("audit", plan(TABLE, PAY), "--totals", "skip", "--jobs", 1).report["notes"]
+    assert notes[-1].endswith("not covered by the plan's hash: --totals.")
