@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from auditcli.core.terms import Terms
 from auditcli.parameters.base import CheckParameters, flag
 from auditcli.parameters.inputs import ROLES, InputOptions, roles_of
 from auditcli.pipeline.inputs import input_files, refuse_among
-from auditcli.pipeline.reading import Reading, doubted
+from auditcli.pipeline.reading import Reading, SideReader, doubted, side_reader
 
 if TYPE_CHECKING:
     from auditcli.tables.table import Table
@@ -26,7 +27,7 @@ _SIGNED_ONLY = ("origin", "vrf_key", "head", "state", "max_age")
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    """Named checks, and how to read the log that they run on."""
+    """Named checks, and how to read the log that they run on. It serves for one run."""
 
     checks: Sequence[tuple[str, CheckParameters]]
     options: InputOptions = field(default_factory=InputOptions)
@@ -123,7 +124,11 @@ class Audit:
 
     def _reading(self, source: str | None, header: Sequence[str] | Terms) -> Reading:
         keep_all = self.keep_all_findings or self.evidence is not None
-        return Reading(self.checks, self.options, source, header, keep_all)
+        return Reading(self.checks, self.options, source, header, keep_all, self._read_table)
+
+    @cached_property
+    def _read_table(self) -> SideReader:
+        return side_reader(self.options)
 
 
 def _violating_rounds(results: Iterable[CheckResult]) -> list[int]:

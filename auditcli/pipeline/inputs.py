@@ -42,6 +42,8 @@ def refuse_among(out: Path, paths: Sequence[Path]) -> None:
 
 def _spool(path: Path, folder: Path) -> InputFile:
     piped = str(path) == "-"
+    if piped and (sys.stdin is None or sys.stdin.closed):
+        raise InputError("standard input is closed, or is given twice", "Name a file in its place")
     file = InputFile(folder / "input", "standard input" if piped else str(path))
     with file.path.open("wb") as copy, sys.stdin.buffer if piped else InputFile.at(path).open_raw() as source:
         shutil.copyfileobj(source, copy)

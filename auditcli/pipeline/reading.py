@@ -1,9 +1,9 @@
 """Fresh checks, and one reading of a source into them."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from pathlib import Path
 
 from auditcli.checks.base import Check
@@ -15,7 +15,10 @@ from auditcli.core.terms import Terms
 from auditcli.parameters.base import CheckParameters, pairs
 from auditcli.parameters.inputs import InputOptions, roles_of
 from auditcli.parameters.registry import CHECKS, load
+from auditcli.pipeline.inputs import input_files
 from auditcli.pipeline.selection import Selection
+
+SideReader = Callable[[Path], Batch]
 
 
 class Reading:
@@ -28,6 +31,7 @@ class Reading:
         source: str | None,
         header: Sequence[str] | Terms,
         keep_all_findings: bool,
+        read_table: SideReader | None = None,
     ) -> None:
         terms = header if isinstance(header, Terms) else None
         self._stored = (
@@ -41,7 +45,7 @@ class Reading:
             roles=roles_of(options.column),
             filtered=[name for name, _ in pairs(options.where, "--where", "NAME=VALUE")],
             keep_all_findings=keep_all_findings,
-            read_table=partial(_read_side_table, options),
+            read_table=read_table,
         )
         if terms and "round" in scope.roles:
             raise InputError("a signed log numbers its own rounds", "Leave out --column round=...", source)
@@ -99,7 +103,16 @@ def doubted(result: CheckResult, doubt: str | None) -> CheckResult:
     )
 
 
-def _read_side_table(options: InputOptions, path: Path) -> Batch:
-    from auditcli.tables.table import read_whole
+def side_reader(options: InputOptions) -> SideReader:
+    """Reads each side file once however often it is asked for, since it may be a pipe."""
 
-    return read_whole(path, options)
+    @cache
+    def read(path: Path) -> Batch:
+        from auditcli.tables.table import read_whole
+
+        if path.is_dir():
+            raise InputError("this is a folder", "Name one file", str(path))
+        with input_files([path]) as (file,):
+            return read_whole(file, options)
+
+    return read

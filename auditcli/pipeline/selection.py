@@ -49,8 +49,7 @@ class Selection:
         self._filters: dict[str, _Filter] = {}
         for name, value in pairs(options.where, "--where", "NAME=VALUE"):
             column = scope.column(name, "--where")
-            declared = scope.terms.columns if scope.terms else ()
-            if any(each.name == column and each.decimals is not None for each in declared):
+            if scope.terms and scope.terms.is_numeric(column):
                 value = money.shortest(amount(value, "--where"))
             wanted = self._filters.setdefault(column, _Filter())
             wanted.wanted.add(value)

@@ -1,11 +1,11 @@
-"""Which files of a folder make up a log."""
+"""Which files of a folder make up a log, and files that can be read only once."""
 
 import lzma
 
 import pytest
 
 from tests.log.producer import Producer
-from tests.support import run
+from tests.support import run, run_installed
 
 LOG = Producer().extend(4).add([{"agent": "a", "outcome": 0, "payment": -1}])
 KEY = "--key", LOG.key
@@ -48,3 +48,15 @@ def test_other_files_may_lie_beside_the_segments(folder):
 def test_nothing_is_written_where_the_next_audit_would_take_it_for_a_segment(folder, before, between, name):
     assert run(*before, folder, *between, folder / name, *KEY).code == 2
     assert run("verify-chain", folder, *KEY).code == 0
+
+
+def test_a_side_file_may_be_a_pipe_though_an_unsorted_table_is_read_twice(tmp_path):
+    (tmp_path / "pay.csv").write_text("round,agent,payment\n2,a,1\n1,b,1\n")
+    command = "cs-fairness", tmp_path / "pay.csv", "--threshold", 0.5, "--format", "json"
+    outcome = run_installed(*command, "--roster", "/dev/stdin", input="agent\na\nb\nc\n")
+    assert outcome.check["figures"]["agents"] == 3
+
+
+def test_standard_input_cannot_be_given_twice():
+    outcome = run_installed("check-ll", "-", "-", input="agent,payment\na,1\n")
+    assert (outcome.code, "given twice" in outcome.err) == (2, True)
