@@ -1,46 +1,18 @@
 """The rows that a licence is judged on: those of the chosen groups, as labels or as scores."""
 
-from collections.abc import Sequence
-from itertools import islice
-
 import numpy as np
 
 from auditcli.checks.base import record_blanks
 from auditcli.core.arrays import Floats, Ints
 from auditcli.core.batch import Batch
-from auditcli.core.columns import Labels, Vocabulary
+from auditcli.core.columns import Labels, Sought, Vocabulary
 from auditcli.core.errors import InputError
 from auditcli.core.scope import Scope
-from auditcli.core.text import listing, numbers, quote
+from auditcli.core.text import numbers, quote
 from auditcli.parameters.license import LicenseRules
 
 MOST_GROUPS = 1000
-_VALUES_SHOWN = 12
 _TEXT_REMEDY = "If outcomes are labels, name those that score 1 with --positive LABEL"
-
-
-class _Wanted:
-    """The values given to an option, those that no row has held yet, and a few that rows have."""
-
-    def __init__(self, option: str, values: Sequence[str], column: str) -> None:
-        self.option, self._column = option, column
-        self._unmet = set(values)
-        self._seen: list[str] = []
-
-    def look_in(self, batch: Batch) -> None:
-        if self._unmet:
-            labels = batch.labels(self._column)
-            names = [labels.names[code] for code in labels.in_use().tolist()]
-            self._unmet.difference_update(names)
-            self._seen = list(islice(dict.fromkeys(self._seen + names), _VALUES_SHOWN + 1))
-
-    def unmatched(self) -> str | None:
-        if not (self._unmet and self._seen):
-            return None
-        value, seen = quote(min(self._unmet)), listing(self._seen, _VALUES_SHOWN)
-        return (
-            f"{self.option} {value} matches no row of column {quote(self._column)}, whose values are {seen}"
-        )
 
 
 class LicenseRows:
@@ -55,22 +27,21 @@ class LicenseRows:
                 raise InputError(error.cause, _TEXT_REMEDY, error.place) from None
         grouped = rules.group or rules.rule not in ("mean", "credal")
         self._group = scope.require("group") if grouped else None
-        self._wanted = [_Wanted("--positive", rules.positive, self.outcome)]
-        if self._group:
-            self._wanted.append(_Wanted("--group", rules.group, self._group))
+        self._positive = Sought(self.outcome, rules.positive)
+        self._chosen = Sought(self._group or "", rules.group)
         self.groups = Vocabulary()
         self.findings = scope.findings()
         self.count = 0
 
     def select(self, batch: Batch) -> Batch:
         """The complete rows of the chosen groups. A row with a blank is a finding."""
-        for wanted in self._wanted:
-            wanted.look_in(batch)
+        if self._rules.positive:
+            self._positive.matches(self.labels(batch))
         blanks = {}
         if self._group:
             groups = batch.labels(self._group)
             if self._rules.group:  # a row of no group might belong to a chosen one
-                batch = batch.keep_rows(groups.among(self._rules.group) | ~groups.present)
+                batch = batch.keep_rows(self._chosen.matches(groups) | ~groups.present)
             blanks[self._group] = ~batch.labels(self._group).present
         blanks[self.outcome] = (
             np.isnan(self._numbers(batch)) if self._numeric else ~self.labels(batch).present
@@ -108,11 +79,11 @@ class LicenseRows:
 
     def unmatched(self) -> str | None:
         """Words for a `--positive` or `--group` that a signed log may yet match. A table never will."""
-        for wanted in self._wanted:
+        for option, wanted in (("--positive", self._positive), ("--group", self._chosen)):
             if words := wanted.unmatched():
                 if self._scope.terms is None:
-                    raise InputError(words, f"Give {wanted.option} one of them", self._scope.source)
-                return words
+                    raise InputError(f"{option} {words}", f"Give {option} one of them", self._scope.source)
+                return f"{option} {words}"
         return None
 
     def _numbers(self, batch: Batch) -> Floats:

@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
 
 from auditcli.core import money
 from auditcli.core.arrays import Bools, Floats, Ints, Units
+from auditcli.core.text import listing, quote
 
 BLANK = -1
 """The code of a blank label."""
+_VALUES_SHOWN = 12
 
 
 class Column(Protocol):
@@ -122,3 +125,27 @@ class Vocabulary:
         lasting = np.full(len(names) + 1, BLANK)
         lasting[used] = [index.setdefault(names[code], len(index)) for code in used.tolist()]
         return lasting[labels.codes]
+
+
+class Sought:
+    """Values that the auditor named. One that no row holds is probably mistyped, so a few others are kept."""
+
+    def __init__(self, column: str, values: Collection[str]) -> None:
+        self._column, self._values = column, set(values)
+        self._unmet = set(values)
+        self._seen: list[str] = []
+
+    def matches(self, labels: Labels) -> Bools:
+        """Which rows hold one of the values."""
+        if self._unmet:
+            names = [labels.names[code] for code in labels.in_use().tolist()]
+            self._unmet.difference_update(names)
+            self._seen = list(islice(dict.fromkeys(self._seen + names), _VALUES_SHOWN + 1))
+        return labels.among(self._values)
+
+    def unmatched(self) -> str | None:
+        """Words for a value that none of the rows held. None too if they held no value at all."""
+        if not (self._unmet and self._seen):
+            return None
+        value, seen = quote(min(self._unmet)), listing(self._seen, _VALUES_SHOWN)
+        return f"{value} matches no row of column {quote(self._column)}, whose values are {seen}"

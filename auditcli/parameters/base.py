@@ -126,7 +126,7 @@ class CheckParameters(Parameters):
         return hasattr(self, "delta")
 
 
-Delta = Annotated[float, Option("The chance of error, over all times of looking.", "D", least=1e-100, below=1)]
+Delta = Annotated[float, Option("The chance of error, however often you look.", "D", least=1e-100, below=1)]
 Slack = Annotated[float, Option("How far below the threshold still complies.", "S", least=0)]
 Method = Annotated[
     Literal["betting", "hoeffding"], Option("The interval: hoeffding is wider, and can be checked by hand.")
@@ -193,20 +193,20 @@ def _convert_one(field: Declared, value: object) -> Any:
         if value not in get_args(kind):
             raise InputError(f"{shown} is not a choice", f"Use {', '.join(get_args(kind))}", field.flag)
         return value
+    if value == "":  # most likely a shell variable that was never set
+        raise InputError("the value is empty", "Give one, or leave the option out", field.flag)
     try:
-        if (
-            value is None
-            or isinstance(value, list | tuple | dict)
-            or isinstance(value, bool) != (kind is bool)
-        ):
+        if isinstance(value, NoneType | list | tuple | dict) or isinstance(value, bool) != (kind is bool):
             raise ValueError
+        if kind is str:
+            str(value).encode()
         converted: Any = (
             amount(value, field.flag) if kind is Decimal else value if kind is bool else kind(str(value))
         )
         if kind is float and not math.isfinite(converted):
             raise ValueError
     except ValueError:
-        wanted = {bool: "true or false", int: "a whole number", str: "text", Path: "a path"}
+        wanted = {bool: "true or false", int: "a whole number", str: "text in UTF-8", Path: "a path"}
         remedy = f"Give {wanted.get(kind, 'a finite number')}"
         raise InputError(f"{shown} cannot be used here", remedy, field.flag) from None
     _check_limits(field, converted)

@@ -2,40 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import islice
 
 import numpy as np
 
 from auditcli.core import money
 from auditcli.core.arrays import Bools
 from auditcli.core.batch import Batch
-from auditcli.core.columns import BLANK, Labels
+from auditcli.core.columns import BLANK, Labels, Sought
 from auditcli.core.errors import InputError
 from auditcli.core.results import SelectionSummary
 from auditcli.core.scope import INTERSECTION, Scope
-from auditcli.core.text import listing, quote
+from auditcli.core.text import quote
 from auditcli.parameters.base import amount, pairs
 from auditcli.parameters.inputs import InputOptions
-
-_VALUES_SHOWN = 12
-
-
-@dataclass
-class _Filter:
-    """The values wanted in one column, those not yet met, and a few of those that were."""
-
-    wanted: set[str] = field(default_factory=set)
-    unmet: set[str] = field(default_factory=set)
-    seen: dict[str, None] = field(default_factory=dict)
-
-    def matches(self, labels: Labels) -> Bools:
-        if self.unmet:
-            names = [labels.names[code] for code in labels.in_use().tolist()]
-            self.unmet.difference_update(names)
-            self.seen = dict.fromkeys(islice({**self.seen, **dict.fromkeys(names)}, _VALUES_SHOWN + 1))
-        return labels.among(self.wanted)
 
 
 class Selection:
@@ -46,14 +27,13 @@ class Selection:
         self._until = _edge(options.until, "--until", time.max)
         if self._since and self._until and self._since[0] == self._until[0] and self._since > self._until:
             raise InputError(f"--since {options.since} is after --until {options.until}", "Swap them")
-        self._filters: dict[str, _Filter] = {}
+        wanted: dict[str, list[str]] = {}
         for name, value in pairs(options.where, "--where", "NAME=VALUE"):
             column = scope.column(name, "--where")
             if scope.terms and scope.terms.is_numeric(column):
                 value = money.shortest(amount(value, "--where"))
-            wanted = self._filters.setdefault(column, _Filter())
-            wanted.wanted.add(value)
-            wanted.unmet.add(value)
+            wanted.setdefault(column, []).append(value)
+        self._filters = {column: Sought(column, values) for column, values in wanted.items()}
         self._rounds = self._rows = 0
 
     def apply(self, batch: Batch) -> Batch:
@@ -88,13 +68,9 @@ class Selection:
 
     def unmatched(self) -> str | None:
         """Words for a `--where` value that no row held."""
-        for column, wanted in self._filters.items():
-            if wanted.unmet:
-                seen = listing(wanted.seen, _VALUES_SHOWN)
-                return (
-                    f"no row has {quote(min(wanted.unmet))} in column {quote(column)}; its values are {seen}"
-                )
-        return None
+        return next(
+            (f"--where {words}" for each in self._filters.values() if (words := each.unmatched())), None
+        )
 
     def summary(self) -> SelectionSummary | None:
         options = self._options

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 from decimal import Decimal
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from auditcli.core.results import CheckResult, Report
+from auditcli.core.streams import InputFile
 from auditcli.core.version import __version__
 from auditcli.report.files import NoVerdict
 from auditcli.report.wording import headline
@@ -60,4 +61,4 @@ def _check(check: CheckResult) -> dict[str, Any]:
 
 def _scalar(value: Any) -> Any:
     """Paths, and numpy's scalars and arrays."""
-    return str(value) if isinstance(value, PurePath) else value.tolist()
+    return InputFile.at(value).name if isinstance(value, Path) else value.tolist()

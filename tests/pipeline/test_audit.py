@@ -53,6 +53,8 @@ def test_an_empty_selection_is_inconclusive(path, options):
         (["--column", "wage=Pay"], "'wage' is not a role"),
         (["--since", "yesterday"], "ISO date"),
         (["--since", "3", "--until", "2"], "is after"),
+        (["--origin", ""], "the value is empty"),
+        (["--where", "city=\udcff"], "UTF-8"),
         (["--origin", "example.com/x"], "plain table"),
         (["--evidence", "proof.jsonl"], "plain table"),
     ],
