@@ -27,7 +27,7 @@ def programs(request, tmp_path_factory):
 
 def test_the_tutorial_runs_as_written(programs, tmp_path):
     check_page(ROOT / "docs/tutorial.md", tmp_path, programs)
-    assert "<svg" in (tmp_path / "report.html").read_text()
+    assert "data:image/svg+xml" in (tmp_path / "report.html").read_text()
 
 
 def test_known_answers_on_public_data(programs, tmp_path):
