@@ -280,16 +280,15 @@ class Targets:
             ("signed", self.inputs.signed),
             ("CSV", lambda rounds: [self.inputs.payments(rounds)]),
         ):
-            small, large = (audit("cs-fairness", *source(rounds), *FAIRNESS) for rounds in (10**6, 10**7))
-            yield Row(
-                f"cs-fairness, 10 million rounds, {name}",
-                large.seconds / small.seconds,
-                "x 1 million",
-                11,
-                timing=large,
-            )
+            # One long run cannot dodge a machine's slow moments, so it is held against as many rounds.
+            logs = [source(rounds) for rounds in [10**6] * 5 + [10**7] + [10**6] * 5]
+            small = [audit("cs-fairness", *log, *FAIRNESS, repeats=1) for log in logs]
+            large = small.pop(5)
+            seconds, megabytes = np.mean([(run.seconds, run.megabytes) for run in small], axis=0)
+            work = f"cs-fairness, 10 million rounds, {name}"
+            yield Row(work, large.seconds / seconds, "x 1 million", 11, timing=large)
             yield Row("Its memory", large.megabytes, "MB", 400)
-            yield Row("Its memory, against 1 million rounds", large.megabytes / small.megabytes, "x", 1.2)
+            yield Row("Its memory, against 1 million rounds", large.megabytes / megabytes, "x", 1.2)
 
     def _per_round(self, work: str, rounds: int, target: float, *arguments: object) -> Row:
         timing = audit(*arguments)

@@ -52,15 +52,18 @@ def audit(*arguments: object, repeats: int = 3) -> Timing:
 
 
 def unit() -> float:
-    """V: the seconds that one Ed25519 verification takes through PyNaCl."""
+    """V: the seconds that one Ed25519 verification takes through PyNaCl.
+
+    A slow moment here would flatter every figure, so this is the best of many short samples.
+    """
     from nacl.signing import SigningKey
 
     key = SigningKey.generate()
     signed, verify = key.sign(bytes(300)), key.verify_key.verify
     best = float("inf")
-    for _ in range(10):
+    for _ in range(1000):
         start = time.perf_counter()
-        for _ in range(500):
+        for _ in range(100):
             verify(signed)
-        best = min(best, (time.perf_counter() - start) / 500)
+        best = min(best, (time.perf_counter() - start) / 100)
     return best
