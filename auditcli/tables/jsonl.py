@@ -2,11 +2,15 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from auditcli.core.errors import InputError, place
 from auditcli.core.progress import Progress
@@ -34,8 +38,8 @@ class JsonLines:
         keys: _Record = {}
         # Any line may bring a new key, so only the whole file gives the header.
         for block in blocks(file, self._encoding):
-            for record in self._records(block)[0]:
-                keys |= record
+            if not _has_only(block, tuple(keys)):
+                keys |= dict.fromkeys(chain.from_iterable(self._records(block)[0]))
             check_columns(len(keys), file.name)
         self.header = list(keys)
 
@@ -48,9 +52,8 @@ class JsonLines:
         lines = block.data.split(b"\n")[:-1]
         with suppress(msgspec.DecodeError, RecursionError):
             records = list(map(_FAST.decode, lines))
-            # This decoder lets a repeated key pass. There is none if the keys account for all colons
-            # that follow a quote or a space.
-            if sum(map(len, records)) == sum(map(block.data.count, (b'":', b" :", b"\t:"))):
+            # This decoder lets a repeated key pass. There is none if its keys are all that there can be.
+            if sum(map(len, records)) == _most_keys(block.data):
                 return records, range(block.first_line, block.first_line + block.lines)
         numbered = {number: line for number, line in enumerate(lines, block.first_line) if line.strip()}
         return [self._record(line, number) for number, line in numbered.items()], list(numbered)
@@ -89,3 +92,25 @@ class JsonLines:
                 cause = f"{quote(name)} holds a list or an object"
                 raise InputError(cause, "Give each row one number or string", place(self.name, line))
         return [value if value is None or isinstance(value, str) else str(value).lower() for value in values]
+
+
+def _most_keys(data: bytes) -> int:
+    """The colons that follow a quote or white space."""
+    characters = np.frombuffer(data, np.uint8)
+    return int(np.count_nonzero((characters[1:] == ord(":")) & (characters[:-1] <= ord('"'))))
+
+
+def _has_only(block: Block, keys: tuple[str, ...]) -> bool:
+    """True only if no object in the block has another key. This is much quicker than listing them."""
+    with suppress(msgspec.DecodeError, RecursionError, ValueError):  # the last for a key such as a"b
+        deque(map(_skimmer(keys).decode, block.data.split(b"\n")[:-1]), maxlen=0)
+        return True
+    return False
+
+
+@lru_cache(maxsize=1)
+def _skimmer(keys: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
+    fields: list[Any] = [
+        (f"_{number}", msgspec.Raw, msgspec.field(default=None, name=key)) for number, key in enumerate(keys)
+    ]
+    return msgspec.json.Decoder(msgspec.defstruct("Row", fields, forbid_unknown_fields=True, gc=False))

@@ -140,8 +140,9 @@ def test_files_of_different_formats_are_one_table(read):
     assert table.batches[0].place(2) == "file1, line 2"
 
 
-def test_a_json_key_may_first_appear_late(read, small_batches):
-    table = read('{"payment": 1}\n' * 30 + '{"payment": 0.10000000000000000001, "action": true}\n')
+@pytest.mark.parametrize("early", ['{"payment": 1}\n', '{"payment": 1, "a\\"b": null}\n'])
+def test_a_json_key_may_first_appear_late(read, small_batches, early):
+    table = read(early * 30 + '{"payment": 0.10000000000000000001, "action": true}\n')
     assert table["action"] == [None] * 30 + ["true"]
     assert table["payment"][-1] == Decimal("0.10000000000000000001")
 
