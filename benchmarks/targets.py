@@ -132,11 +132,9 @@ class Targets:
     def check_ll(self) -> Iterator[Row]:
         for suffix in (".csv", ".parquet"):
             path = self.inputs.payments(10**7, suffix=suffix)
-            start_up, whole = (
-                audit("check-ll", self.inputs.payments(10, suffix=suffix)),
-                audit("check-ll", path),
-            )
-            bare = min(float(timed(sys.executable, "-c", _BARE_READ, path, repeats=1).out) for _ in range(3))
+            start_up = audit("check-ll", self.inputs.payments(10, suffix=suffix), repeats=9)
+            whole = audit("check-ll", path, repeats=9)
+            bare = min(float(timed(sys.executable, "-c", _BARE_READ, path, repeats=1).out) for _ in range(9))
             ratio = (whole.seconds - start_up.seconds) / bare
             yield Row(f"check-ll, 10 million rows, {suffix[1:]}", ratio, "x a bare read", 2, timing=whole)
 
