@@ -40,6 +40,8 @@ expect 0 "An audit lottery that deters lying" audit-rate $(signed lottery.jsonl)
 expect 4 "One that lapses for a single round" audit-rate $(signed lottery-lapse.jsonl) $audits $lie
 expect 0 "The cheapest audits that deter" \
     audit-design $audits --surplus 0.005 --rounds 1000000 --mechanisms 50 --lipschitz 0.1
+expect 0 "How long an audit takes, and how often it errs" \
+    power --threshold 0.85 --strength 0 --strength 0.3 --runs 50 --rounds 400
 expect 0 "A plan of checks, as a gate would run it" audit plan.toml --report "$report"
 
 printf '\nEvery verdict is as expected. The report is %s\n' "$report"

@@ -29,7 +29,8 @@ def power(
     """How long will a cs-fairness audit take, and how often will it be wrong?
 
     Runs the audit on many deployments of a simulated market, or of TABLE replayed under random contracts, at
-    several strengths of unfairness, and holds each verdict against the ground truth.
+    several strengths of unfairness, and holds each verdict against the ground truth. Its reports are .html
+    or .json.
     """
     from auditcli.report import power as wording
     from auditcli.report.text import print_tables
