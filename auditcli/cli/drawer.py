@@ -26,6 +26,7 @@ def drawer(
     The writer starts this with --drawer COMMAND, usually through ssh. It answers rounds in order, repeats an
     answer to the same request, and refuses any other. Use one key and one state for one log.
     """
+    from auditcli.core.streams import standard_input
     from auditcli.log.drawer import Drawer, last_head
     from auditcli.log.keys import read_secret
 
@@ -34,4 +35,5 @@ def drawer(
     elif secret is None:
         raise InputError("--secret or --print-head is needed", "Give one of them")
     else:
-        Drawer(read_secret(secret, "--secret"), state, first_round).serve(sys.stdin.buffer, sys.stdout.buffer)
+        requests = standard_input("Send the requests there")
+        Drawer(read_secret(secret, "--secret"), state, first_round).serve(requests, sys.stdout.buffer)

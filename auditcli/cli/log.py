@@ -87,11 +87,12 @@ def record(
     Amounts are whole counts of their column's smallest unit. A bad request gets {"error": ...} and changes
     nothing.
     """
+    from auditcli.core.streams import standard_input
     from auditcli.log import record as protocol
     from auditcli.log.writer import LogWriter
 
     with LogWriter(log, **keys.as_dict(), segment_bytes=segment_bytes) as writer:
-        protocol.record(writer, sys.stdin.buffer, sys.stdout.buffer)
+        protocol.record(writer, standard_input("Send the requests there"), sys.stdout.buffer)
 
 
 def seal(

@@ -19,6 +19,14 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def resolved(path: Path) -> Path:
+    """Where a file is or will be, past all symbolic links."""
+    target = Path(os.path.realpath(path))
+    if target.is_symlink():
+        raise InputError("its symbolic links form a loop", "Point the link at a file", str(path))
+    return target
+
+
 def refuse_existing(path: Path) -> None:
     if os.path.lexists(path):
         raise InputError("the file exists, and is never overwritten", "Choose another name", str(path))

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,3 +67,9 @@ class InputFile:
                 yield io.BufferedReader(pyarrow.CompressedInputStream(raw, "zstd")), raw
             else:
                 yield raw, raw
+
+
+def standard_input(remedy: str) -> BinaryIO:
+    if sys.stdin is None or sys.stdin.closed:
+        raise InputError("standard input is closed, or is given twice", remedy)
+    return sys.stdin.buffer

@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 from filelock import FileLock
 
 from auditcli.core.errors import InputError, RunError
-from auditcli.core.files import atomic_write
+from auditcli.core.files import atomic_write, resolved
 from auditcli.core.terms import Record
 from auditcli.log import ecvrf
 from auditcli.log.draw_sources import DrawRequest, RoundTakenError
@@ -80,7 +80,9 @@ class Drawer:
         self._prover, self._path, self._first_round = ecvrf.Prover(secret.seed), state, first_round
         if not state.parent.is_dir():
             raise InputError("its folder does not exist", "Check the path", str(state))
-        self._lock = FileLock(f"{state.resolve()}.lock")
+        if state.is_dir():
+            raise InputError("this is a folder", "Give --state a file in it", str(state))
+        self._lock = FileLock(f"{resolved(state)}.lock")
         with self._lock:
             if not state.exists():
                 with atomic_write(state, overwrite=False) as stream:

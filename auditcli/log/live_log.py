@@ -14,7 +14,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from auditcli.core.errors import InputError, RunError
-from auditcli.core.files import atomic_write, refuse_existing, sync_folder
+from auditcli.core.files import atomic_write, refuse_existing, resolved, sync_folder
 from auditcli.log.draw_sources import DrawRequest
 from auditcli.log.keys import Secret
 from auditcli.log.notes import Checkpoint, Latest, Notes
@@ -39,7 +39,7 @@ class LiveLog:
     _size: int
 
     def __init__(self, path: Path, segment_bytes: int | None, *, new: bool) -> None:
-        self._name, self._path = str(path), path.resolve()
+        self._name, self._path = str(path), resolved(path)
         self._is_folder = path.is_dir() or not (path.suffix or path.is_file())
         self._segment_bytes = segment_bytes or SEGMENT_BYTES
         self._unchecked = 0
@@ -158,6 +158,8 @@ class LiveLog:
                 raise InputError("the folder is not empty", "Choose a new one for a new log", self._name)
         elif self._path.suffix.lower() in _CLOSED_CONTAINERS:
             raise InputError("only plain JSONL can be appended to", "See `auditcli log convert`", self._name)
+        elif any("\ud800" <= character <= "\udfff" for character in self._path.name):
+            raise InputError("the file's name is not UTF-8", "Choose another name", self._name)
         elif segmented:
             raise InputError("a log in one file has no segments", "Give a folder as the log", self._name)
         elif new:

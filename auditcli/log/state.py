@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from auditcli.core.errors import InputError, RunError
-from auditcli.core.files import atomic_write
+from auditcli.core.files import atomic_write, resolved
 from auditcli.core.terms import Record
 from auditcli.log.entries import JSON_ERRORS
 from auditcli.log.rules import Pins
@@ -61,7 +61,7 @@ class StateFile:
             if not self.may_create:
                 remedy = "Correct the path, or give --init-state if this is the log's first audit"
                 raise self._error("does not exist", remedy) from None
-            if not self.path.resolve().parent.is_dir():
+            if not resolved(self.path).parent.is_dir():
                 raise self._error("is in a folder that does not exist", "Create the folder") from None
             return None
         except OSError as error:
@@ -80,7 +80,7 @@ class StateFile:
         """Wait for other runs, and keep them out from reading the state to writing it."""
         import filelock
 
-        target = self.path.resolve()
+        target = resolved(self.path)
         try:
             held = filelock.FileLock(target.with_name(f".{target.name}.lock")).acquire(_LOCK_SECONDS)
         except filelock.Timeout:
@@ -92,7 +92,7 @@ class StateFile:
             yield
 
     def write(self, state: State) -> None:
-        with atomic_write(self.path.resolve(), overwrite=True) as stream:
+        with atomic_write(resolved(self.path), overwrite=True) as stream:
             stream.write(msgspec.json.format(msgspec.json.encode(state)) + b"\n")
 
     def _error(self, problem: str, remedy: str) -> InputError:

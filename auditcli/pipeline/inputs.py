@@ -1,14 +1,13 @@
 """From the paths on a command line to files that can be read."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from auditcli.core.errors import InputError
-from auditcli.core.streams import InputFile
+from auditcli.core.streams import InputFile, standard_input
 
 _DATA_SUFFIXES = {".jsonl", ".ndjson", ".parquet", ".csv", ".tsv", ".xlsx"}
 _PACKED_SUFFIXES = {".gz", ".zst"}
@@ -42,10 +41,9 @@ def refuse_among(out: Path, paths: Sequence[Path]) -> None:
 
 def _spool(path: Path, folder: Path) -> InputFile:
     piped = str(path) == "-"
-    if piped and (sys.stdin is None or sys.stdin.closed):
-        raise InputError("standard input is closed, or is given twice", "Name a file in its place")
+    source = standard_input("Name a file in its place") if piped else InputFile.at(path).open_raw()
     file = InputFile(folder / "input", "standard input" if piped else str(path))
-    with file.path.open("wb") as copy, sys.stdin.buffer if piped else InputFile.at(path).open_raw() as source:
+    with source, file.path.open("wb") as copy:
         shutil.copyfileobj(source, copy)
     return file
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from auditcli.core.errors import InputError
-from auditcli.core.files import atomic_write
+from auditcli.core.files import atomic_write, resolved
 
 if TYPE_CHECKING:
     from auditcli.core.results import Report
@@ -51,7 +51,7 @@ def write(contents: Iterable[tuple[Path, Iterable[str]]]) -> None:
     with ExitStack() as stack:
         for path, pieces in contents:
             # Replacing a link would leave the old report where the link pointed.
-            target = path.resolve() if path.is_symlink() else path
+            target = resolved(path) if path.is_symlink() else path
             stream = stack.enter_context(atomic_write(target, overwrite=True))
             stream.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
             stream.flush()
