@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from auditcli.checks.distributions import Distributions
 from auditcli.checks.license_rows import LicenseRows
@@ -57,6 +58,8 @@ class CredalRule:
         if self._burn_in and self._bets:  # in a sorted table, the burn-in gives away what follows it
             most = credal.log_e_value_in_any_order(self._counts, self._prohibited.probabilities)
             log_e_value = min(log_e_value, most)
+        elif self._bets < self._rows.count:  # a provider could pack the labels that lose into few rounds
+            log_e_value = min(log_e_value, float(special.xlogy(self._counts, self._payoffs).sum()))
         if self._rules.declared and self._mixture is not None:
             result = mixture_rejection(self._mixture)
         elif log_e_value >= -math.log(self._rules.delta):

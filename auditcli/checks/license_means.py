@@ -15,7 +15,8 @@ from auditcli.core.results import CheckResult, Interval, Point, Verdict
 from auditcli.core.scope import Scope
 from auditcli.core.text import counted, listing, number, numbers, quote
 from auditcli.parameters.license import COMPARING, LicenseRules
-from auditcli.stats.groups import GroupSequences, Observations
+from auditcli.stats.any_order import Histograms
+from auditcli.stats.groups import GroupSequences, Observations, stacked
 from auditcli.stats.requirements import LargestGap, LowestRatio, Requirement, WorstMean
 from auditcli.stats.sequence import Tally
 
@@ -50,6 +51,7 @@ class MeansRule:
         self._requirement = requirement_of(rules)
         self._by_group = rules.rule not in ("mean", "paired-parity")
         self._sequences = GroupSequences()
+        self._by_row = Histograms()
         self._observed = 0
         self._counts = np.zeros(MOST_GROUPS, np.int64)
         self._totals = np.zeros(MOST_GROUPS)
@@ -61,9 +63,12 @@ class MeansRule:
         if self._rules.rule == "mean":
             groups = np.zeros_like(groups)
         low, high = self._rules.range
-        observed = Observations.of_rows(batch.row_rounds, groups, (scores - low) / (high - low))
+        scaled = (scores - low) / (high - low)
+        observed = Observations.of_rows(batch.row_rounds, groups, scaled)
         if self._rules.rule == "paired-parity":
             observed = self._gaps(batch, observed)
+        else:
+            self._by_row.update(scaled, groups)
         self._observed += len(observed)
         self._sequences.update(replace(observed, rounds=batch.rounds[observed.rounds]))
 
@@ -93,8 +98,9 @@ class MeansRule:
             delta_each_end=True,
         )
         log_e_value = float(requirement.log_e_value(tally, shared)[-1])
-        verdict = self._verdict(interval, log_e_value)
-        dispute = self._dispute(interval) if log_e_value > 0 or verdict is Verdict.REJECT else None
+        verdict, dispute = self._verdict(interval.lower, interval.upper, log_e_value), None
+        if rules.rule != "paired-parity" and self._observed != self._rows.count:
+            log_e_value, dispute = self._weigh_rows(interval, verdict, log_e_value)
         result = CheckResult(
             verdict=Verdict.INCONCLUSIVE if dispute else verdict,
             reason=dispute or self._reason(verdict, interval, tally),
@@ -123,25 +129,31 @@ class MeansRule:
         rounds, scores = observed.rounds[paired][::2], observed.scores[paired]
         return Observations(rounds, np.zeros_like(rounds), np.abs(scores[::2] - scores[1::2]))
 
-    def _verdict(self, interval: Interval, log_e_value: float) -> Verdict:
-        if log_e_value >= -math.log(interval.delta):
+    def _verdict(self, lower: float, upper: float, log_e_value: float) -> Verdict:
+        if log_e_value >= -math.log(self._rules.delta):
             return Verdict.CERTIFY
-        above, below = interval.lower > interval.threshold, interval.upper < interval.threshold
-        return Verdict.REJECT if (above if self._requirement.below else below) else Verdict.INCONCLUSIVE
+        broken = lower > self._rules.limit if self._requirement.below else upper < self._rules.limit
+        return Verdict.REJECT if broken else Verdict.INCONCLUSIVE
 
-    def _dispute(self, interval: Interval) -> str | None:
-        """Words for a verdict that rests on how rows were packed into rounds, which a provider can choose."""
-        if self._rules.rule == "paired-parity" or self._observed == self._rows.count:
-            return None
-        requirement = self._requirement
-        means = self._row_means() if self._by_group else self._totals.sum()[None] / self._rows.count
-        by_row = float(requirement.statistic(means))
-        if requirement.complies(by_row) == requirement.complies(interval.estimate):
-            return None
+    def _weigh_rows(
+        self, interval: Interval, verdict: Verdict, log_e_value: float
+    ) -> tuple[float, str | None]:
+        """The lesser e-value of rounds and of rows, and words for a verdict that the rows do not bear out.
+
+        A provider can choose how rows are packed into rounds, so the rounds' evidence alone is not enough.
+        """
+        requirement, tally = self._requirement, stacked([stacked(self._by_row.caps())])
+        of_rows = float(requirement.log_e_value(tally, False)[0])
+        lower, upper = (float(end[0]) for end in requirement.bounds(tally, False))
+        if verdict in (Verdict.INCONCLUSIVE, self._verdict(lower, upper, of_rows)):
+            return min(log_e_value, of_rows), None
+        by_row = float(requirement.statistic(requirement.raw(tally.mean))[0])
         by_round, rows, threshold = numbers(interval.estimate, by_row, interval.threshold)
-        return (
+        opposite = requirement.complies(by_row) != requirement.complies(interval.estimate)
+        return min(log_e_value, of_rows), (
             f"The {interval.statistic} is {by_round} with rounds weighed equally and {rows} with rows weighed"
-            f" equally, which lie on opposite sides of the threshold {threshold}."
+            f" equally, which {'lie on opposite sides of' if opposite else 'is too near'} the threshold"
+            f" {threshold}."
         )
 
     def _reason(self, verdict: Verdict, interval: Interval, tally: Tally) -> str:

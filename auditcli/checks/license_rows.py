@@ -1,5 +1,7 @@
 """The rows that a licence is judged on: those of the chosen groups, as labels or as scores."""
 
+import re
+
 import numpy as np
 
 from auditcli.checks.base import record_blanks
@@ -8,7 +10,7 @@ from auditcli.core.batch import Batch
 from auditcli.core.columns import Labels, Sought, Vocabulary
 from auditcli.core.errors import InputError
 from auditcli.core.scope import Scope
-from auditcli.core.text import numbers, quote
+from auditcli.core.text import fold, numbers, quote
 from auditcli.parameters.license import LicenseRules
 
 MOST_GROUPS = 1000
@@ -56,6 +58,7 @@ class LicenseRows:
     def scores(self, batch: Batch) -> Floats:
         """Of selected rows, within the declared range."""
         if self._rules.positive:
+            self._refuse_respelled(batch)
             return self.labels(batch).among(self._rules.positive).astype(np.float64)
         scores, (low, high) = self._numbers(batch), self._rules.range
         for row in np.flatnonzero((scores < low) | (scores > high))[:1].tolist():
@@ -86,8 +89,22 @@ class LicenseRows:
                 return f"{option} {words}"
         return None
 
+    def _refuse_respelled(self, batch: Batch) -> None:
+        """`YES` beside `--positive yes`, or `1.0` beside `1`, must not silently score 0."""
+        labels, given = self.labels(batch), self._rules.positive
+        meant = {_gist(label): label for label in given}
+        for code in labels.in_use().tolist():
+            if (name := labels.names[code]) not in given and _gist(name) in meant:
+                cause = f"{quote(name)} looks like --positive {quote(meant[_gist(name)])}, and would score 0"
+                remedy = "Give --positive each spelling that occurs, or rename one that means something else"
+                raise InputError(cause, remedy, batch.place(int(np.argmax(labels.codes == code))))
+
     def _numbers(self, batch: Batch) -> Floats:
         try:
             return batch.floats(self.outcome)
         except InputError as error:
             raise InputError(error.cause, f"{error.remedy}. {_TEXT_REMEDY}", error.place) from None
+
+
+def _gist(label: str) -> str:
+    return re.sub(r"(?<=\d)[.,]0+$", "", fold(label))

@@ -201,7 +201,9 @@ TWO = "group,outcome\na,1\nb,0\n"
         (TWO + "a,1.5\n", "mean --threshold 0.5", "line 4: the score 1.5 in column 'outcome' is outside"),
         (TWO + "a,-1\n", "parity --threshold 0.5", "--range"),
         ("outcome\nyes\n", "mean --threshold 0.5", "--positive"),
-        ("outcome\nyes\nno\n", "mean --threshold 0.5 --positive Yes", "values are 'yes', 'no'"),
+        ("outcome\nyes\nno\n", "mean --threshold 0.5 --positive y", "values are 'yes', 'no'"),
+        ("outcome\nyes\nYES\n", "mean --threshold 0.5 --positive yes", "line 3: 'YES' looks like --positive"),
+        ("outcome\n1\n0\n1.0\n", "mean --threshold 0.5 --positive 1", "line 4: '1.0' looks like --positive"),
         (TWO, "parity --threshold 0.5 --group a --group c", "--group 'c' matches no row"),
         (TWO, "parity --threshold 0.5 --group a --group a", "--group picks one"),
         ("group,outcome\na,1\n", "impact-ratio", "needs two groups"),
@@ -274,3 +276,24 @@ def test_compas_by_race_and_sex():
     outcome, groups = compas("--column", "group=sex", "--rule", "impact-ratio")
     assert outcome.code == 4 and "'African-American & Male'" in outcome.check["reason"]
     assert len(groups) == 12 and sum(row["count"] for row in groups.values()) == 7214
+
+
+@pytest.mark.parametrize(("rate", "wrong"), [(0.49, "certify"), (0.51, "reject")])
+def test_packing_rows_by_outcome_is_obedient_and_accuses_nobody(rate, wrong):
+    """One outcome gets a round for each row, and the other is booked in ten rounds at the end."""
+    random, results, spread = np.random.default_rng(7), [], float(wrong == "certify")
+    for _ in range(150):
+        alone = int(np.count_nonzero((random.random(200) < rate) == spread))
+        sizes = [1] * alone + [len(part) for part in np.array_split(range(200 - alone), 10)]
+        outcome = np.repeat([spread, 1 - spread], [alone, 200 - alone])
+        results.append(judge(make_batch(sizes, outcome=outcome), "mean", threshold=0.5))
+    assert np.mean([result.verdict == wrong for result in results]) <= 0.05
+    assert np.mean([result.figures["license"] for result in results]) <= 1
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(0.7, "certify"), (0.3, "reject")])
+def test_rounds_of_uneven_size_still_decide(rate, verdict):
+    random = np.random.default_rng(8)
+    sizes = random.integers(1, 12, 150).tolist()
+    batch = make_batch(sizes, outcome=(random.random(sum(sizes)) < rate).astype(float))
+    assert judge(batch, "mean", threshold=0.5).verdict == verdict

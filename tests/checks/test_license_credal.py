@@ -118,3 +118,9 @@ def test_a_sorted_table_gives_a_learned_type_no_edge():
     licences = [judge("a" * n + "b" * (330 - n), [[0.1, 0.9], [1, 0]]).figures["license"] for n in rare]
     uncapped = np.maximum((300.5 - rare) / 301 / 0.9, 1) ** 30
     assert binom.pmf(rare, 330, 0.1) @ licences < 1 < binom.pmf(rare, 330, 0.1) @ uncapped
+
+
+def test_packing_the_losing_labels_into_one_round_earns_nothing():
+    result = judge("a" * 100 + "b" * 100, [[0.5, 0.5]], [0.7, 0.3], sizes=[1] * 100 + [100])
+    assert result.verdict == "inconclusive"
+    assert result.figures["log_e_value"] == pytest.approx(100 * math.log(1.4 * 0.6))
