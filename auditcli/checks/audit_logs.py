@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from auditcli.checks.audit_burden import Burdens
 from auditcli.checks.audit_demand import Demand, falls_short
 from auditcli.checks.audit_draws import TableDraws
 from auditcli.checks.audit_penalties import PenaltyRule
@@ -149,6 +150,10 @@ class AuditTable:
         profiles = demand.profiles
         self._key = scope.optional(profiles.key) if profiles.key else None
         self._profile_of = {name: row for row, name in enumerate(profiles.names)} if self._key else {}
+        self._untied = profiles.key if len(profiles.names) > 1 and not self._key else None
+        self._one_rate: float | None = None
+        self._bearable = np.append(demand.bearable, demand.bearable.min())
+        self.burdens = Burdens(scope) if self._propensity and demand.bearable.min() < 1 else None
         cells = [scope.optional("state"), scope.optional("group"), self._key]
         ordered = self._signed or scope.has("round")
         self._draws = TableDraws(list(dict.fromkeys(filter(None, cells))), ordered)
@@ -178,9 +183,22 @@ class AuditTable:
         if self._propensity:
             known = ~blanks[self._propensity] & ((profiles != EVERYONE) | (self._key is None))
             judged = batch.keep_rows(known)
-            self.rates.update(judged.floats(self._propensity), profiles[known], judged.row_finding)
+            rates = judged.floats(self._propensity)
+            if self._untied and len(rates):
+                self._require_one_rate(judged, rates)
+            self.rates.update(rates, profiles[known], judged.row_finding)
+            if self.burdens:
+                self.burdens.update(judged, rates, self._bearable[profiles[known]])
         if self._whole:
             self._count(batch.keep_rounds(np.diff(batch.offsets) > 0), audited == 1, profiles)
+
+    def _require_one_rate(self, batch: Batch, rates: Floats) -> None:
+        """Of several rates, nothing would say which applies to which row of `--agents`."""
+        if self._one_rate is None:
+            self._one_rate = float(rates[0])
+        if (row := _first(rates != self._one_rate)) is not None:
+            cause = f"the propensities differ, and no column names each row's {self._untied} of --agents"
+            raise InputError(cause, f"Name it with --column {self._untied}=NAME", batch.place(row))
 
     def _count(self, batch: Batch, audited: Bools, profiles: Ints) -> None:
         if self._propensity:

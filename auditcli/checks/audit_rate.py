@@ -165,7 +165,10 @@ class AuditRate:
 
     def _judge_log(self, log: SignedLottery | AuditTable) -> tuple[_Judgement, Interval | None]:
         if log.rates.count:
-            return self._judge_rates(*log.rates.by_profile()), None
+            judgement = self._judge_rates(*log.rates.by_profile())
+            doubt = log.burdens.doubt() if isinstance(log, AuditTable) and log.burdens else None
+            certifies = judgement[0] is Verdict.CERTIFY
+            return (Verdict.INCONCLUSIVE, doubt) if doubt and certifies else judgement, None
         average = log.average() if isinstance(log, AuditTable) else None
         if average is None:
             return (Verdict.INCONCLUSIVE, "The log shows no audit rate to check."), None

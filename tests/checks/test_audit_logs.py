@@ -273,3 +273,28 @@ def test_each_agent_is_held_to_its_own_rate(table, tmp_path):
     done = table(head + "stranger,1,1\n", agents)
     assert (done.code, kinds(done)) == (3, [("unlisted", 2)])
     assert table("audited,propensity\n1,0.8\n", agents).code == 3
+
+
+@pytest.mark.parametrize(
+    ("agents", "verdict", "words"),
+    [
+        (list("abcdefghij") * 10, "inconclusive", "Agent 'a' is audited at a mean rate of 1"),
+        (np.repeat(list("abcdefghij"), 10).tolist(), "certify", "honest agents still gain"),
+        (None, "inconclusive", "names no agent"),
+    ],
+)
+def test_each_agent_must_bear_its_own_audits(agents, verdict, words):
+    """A tenth of rows is sure to be audited. The mean, 0.19, is below the bearable 0.75 / 2.5."""
+    columns = {"propensity": ([1.0] + [0.1] * 9) * 10, "audited": (["1"] * 2 + ["0"] * 8) * 10}
+    batch = make_batch(**columns, **({"agent": agents} if agents else {}))
+    result = feed(AuditRateRules(**OPTIONS, surplus=0.75), batch, 7)
+    assert result.verdict == verdict and words in result.reason
+
+
+def test_rates_that_differ_need_the_column_that_ties_them_to_profiles(tmp_path):
+    (agents := tmp_path / "agents.csv").write_text("agent,horizon\nann,50\nbo,1\n")
+    (table := tmp_path / "audits.csv").write_text("audited,propensity\n1,0.9\n0,0.02\n")
+    refused = run_json("audit-rate", table, *FLAGS, "--agents", agents)
+    assert refused.code == 2 and "line 3" in refused.err and "--column agent=NAME" in refused.err
+    table.write_text("audited,propensity\n1,0.9\n1,0.9\n")
+    assert run_json("audit-rate", table, *FLAGS, "--agents", agents).code == 0
