@@ -135,7 +135,8 @@ class CsFairness:
         tally = self._sequence.update((np.clip(values, self._low, self._high) - self._low) / width, at)
         lower, upper = self._bounds(tally)
         # A blank counts as 0, which must not accuse: each finding may have cost a round the whole range.
-        allowance = np.minimum(self._findings.count / tally.count, 1) * width
+        # So may each round with no second group to compare.
+        allowance = np.minimum((self._findings.count + self._wealth.lone_rounds) / tally.count, 1) * width
         certifies, rejects = judge(lower, upper + allowance, self._threshold)
         certifies &= (
             valid & wealthy & self._comparable(self._wealth.parties[at]) & (self._findings.count == 0)
@@ -186,6 +187,9 @@ class CsFairness:
             return f"{average} is at most {upper}, below the threshold {threshold}{caveat}."
         if self._findings.count:
             return f"{between}, but {doubt}."
+        if interval.upper < self._threshold:
+            lone = counted(self._wealth.lone_rounds, "round")
+            return f"{between}, but it was 0 for {lone} with only one group: leave them out with --since."
         if poor := self._lapses.get("low-mean-wealth"):
             return f"{between}, but in round {poor.round} {poor.message}."
         if not self._comparable(self._wealth.parties)[-1]:

@@ -7,6 +7,7 @@ from auditcli.checks.dues import OptOuts
 from auditcli.checks.wealth import WealthMetric
 from auditcli.core.arrays import Floats
 from auditcli.core.batch import Batch
+from auditcli.core.errors import InputError
 from auditcli.core.findings import Finding, Findings
 from auditcli.core.scope import Scope
 from auditcli.core.text import fold, numbers, quote
@@ -21,8 +22,11 @@ class ColumnReward:
     """A column, or outcome less payment, added up over a decision's rows. An opt-out's blank is 0."""
 
     def __init__(self, name: str, scope: Scope, findings: Findings) -> None:
-        derivable = scope.has("outcome") and scope.has("payment")
-        if fold(name) == "profit" and (derivable or not scope.has("profit")):
+        if fold(name) == "profit" and all(map(scope.has, ("profit", "outcome", "payment"))):
+            cause = "--reward profit could mean the column of that name, or outcome less payment"
+            remedy = "Give --column outcome=profit in its place, or --reward outcome-payment"
+            raise InputError(cause, remedy, scope.source)
+        if fold(name) in ("profit", "outcome-payment") and not scope.has(name):
             self._signs = {scope.require("outcome", numeric=True): 1.0}
             payment = scope.require("payment", numeric=True)
             self._signs[payment] = self._signs.get(payment, 0.0) - 1.0

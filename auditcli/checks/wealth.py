@@ -59,6 +59,8 @@ class WealthMetric:
         self._wealth: Units = np.zeros(self._founders, np.int64)
         self._earned: Units = np.zeros(len(self._population.agents), np.int64)
         self._rounds = 0
+        self.lone_rounds = 0
+        """For group-ratio, the rounds before a second group appeared, in which it is 0 by convention."""
         self.parties: Floats = np.empty(0)
         """How many parties there were after each round of the last batch."""
         self.too_poor: Bools = np.empty(0, bool)
@@ -126,7 +128,11 @@ class WealthMetric:
             self._decimals = max(money.decimals_of(self._endowment), *(c.decimals for c in columns.values()))
             self._wealth = money.add(self._wealth, money.to_units(self._endowment, self._decimals))
         worked = ~self._opt_outs.rows(batch)
+        lone = self._metric == "group-ratio" and len(self._population.groups) < 2
         agents = self._population.admit(batch, {name: worked & ~c.present for name, c in columns.items()})
+        if lone:
+            second = np.append(self._population.group_of, BLANK)[agents] > 0
+            self.lone_rounds += int(batch.row_rounds[second].min(initial=len(batch.rounds)))
         paid = columns[self._payment].rescaled(self._decimals)
         earned = money.totals_by(agents, paid, len(self._population.agents))
         self._earned = money.add(

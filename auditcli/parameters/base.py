@@ -121,7 +121,7 @@ class CheckParameters(Parameters):
     check: ClassVar[str]
     log: ClassVar[Literal["required", "optional", "none"]] = "required"
 
-    def spends_delta(self, plain_table: bool) -> bool:
+    def spends_delta(self) -> bool:
         """Whether the verdict can be wrong by chance. A plan splits its delta among such checks."""
         return hasattr(self, "delta")
 
@@ -171,11 +171,21 @@ def check_range(bounds: tuple[float, float] | None) -> None:
         raise InputError(f"{bounds[0]:g} to {bounds[1]:g} is not a range", remedy, "--range")
 
 
+def check_slack(threshold: float, slack: float, low: float) -> None:
+    if slack and threshold - slack <= low:
+        cause = f"{slack:g} lowers the threshold to {threshold - slack:g}, which anything would meet"
+        raise InputError(cause, "Give less, in the threshold's units", "--slack")
+
+
 def _convert(field: Declared, value: object) -> Any:
     if field.values == 1:
         return _convert_one(field, value)
     if isinstance(value, dict):
         # A table in a plan, `where = {city = ["Oslo", "Bergen"]}`, stands for NAME=VALUE pairs.
+        for name in (name for name, many in value.items() if not _as_list(many)):
+            raise InputError(
+                f"{quote(str(name))} is given no values", "Give one, or leave it out", field.flag
+            )
         value = [f"{name}={one}" for name, many in value.items() for one in _as_list(many)]
     items = _as_list(value)
     if field.values and len(items) != field.values:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from auditcli.core.errors import InputError
-from auditcli.parameters.base import CheckParameters, Delta, Method, Option, Slack, check_range
+from auditcli.parameters.base import CheckParameters, Delta, Method, Option, Slack, check_range, check_slack
 
 Metric = Literal["gini", "jain", "min-share", "group-ratio", "rawls", "rawls-growth", "variance", "welfare"]
 RATIO_METRICS = ("gini", "jain", "min-share", "group-ratio")
@@ -59,6 +59,7 @@ class FairnessRules(CheckParameters):
         if not low <= self.threshold <= high:
             cause = f"{self.threshold:g} is outside the metric's range, {low:g} to {high:g}"
             raise InputError(cause, "Give a threshold inside it", "--threshold")
+        check_slack(self.threshold, self.slack, low)
         if self.include_principal and self.metric == "group-ratio":
             raise InputError("the principal belongs to no group", "Leave out --include-principal")
         if self.endowment and (self.per_round or self.metric == "welfare"):

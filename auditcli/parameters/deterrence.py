@@ -64,8 +64,8 @@ class DeterrenceRules(CheckParameters):
         self.at_most_one("scale", "noise_sample")
         self.at_most_one("horizon", "discount")
 
-    def spends_delta(self, plain_table: bool) -> bool:
-        return self.noise_sample is not None or (plain_table and self.log != "none")
+    def spends_delta(self) -> bool:
+        return self.noise_sample is not None or self.log != "none"
 
     def require_profile(self) -> None:
         """Insist on the options that describe an agent, where no file can stand in for them."""

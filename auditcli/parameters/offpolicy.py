@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from auditcli.core.errors import InputError
-from auditcli.parameters.base import CheckParameters, Delta, Method, Option, Slack, check_range, flag
+from auditcli.parameters.base import (
+    CheckParameters,
+    Delta,
+    Method,
+    Option,
+    Slack,
+    check_range,
+    check_slack,
+    flag,
+)
 from auditcli.parameters.cs_fairness import IncludePrincipal, Metric, Roster, metric_range
 
 UNIFORM = "uniform"
@@ -72,6 +81,7 @@ class OffPolicyRules(CheckParameters):
         if not low <= self.threshold <= high:
             cause = f"{self.threshold:g} is outside the reward's range, {low:g} to {high:g}"
             raise InputError(cause, "Give a threshold inside it", "--threshold")
+        check_slack(self.threshold, self.slack, low)
         if self.policy in ("", ALWAYS):
             raise InputError("no policy is named", "Give uniform, always:ID or a file", "--policy")
         if self.method == "hoeffding" and self.max_weight is None and self.min_propensity is None:

@@ -105,8 +105,7 @@ def load_plan(path: Path, overrides: Mapping[str, Any], paths: Sequence[Path] = 
             own_delta.add(name)
 
     with _within(str(path)):
-        plain_table = options.key is None
-        statistical = {name: rules for name, rules in checks.items() if rules.spends_delta(plain_table)}
+        statistical = {name: rules for name, rules in checks.items() if rules.spends_delta()}
         checks |= _share_delta(statistical, own_delta, budget, binding="delta" in document)
     replaced = [name for name in overrides if name in planned or name in _CHOOSE_DATA]
     return Plan(

@@ -217,3 +217,22 @@ def test_known_answers_on_public_data(file, columns, agents, gini, jain):
     for metric, expected in (("gini", gini), ("jain", jain)):
         figures = run_json("cs-fairness", *options, "--metric", metric).check["figures"]
         assert (figures["agents"], figures["current"]) == (agents, pytest.approx(expected, abs=5e-7))
+
+
+@pytest.mark.parametrize(("late_pay", "verdict"), [(10, "inconclusive"), (1, "reject")])
+@pytest.mark.parametrize("rounds_at_a_time", [None, 7])
+def test_rounds_before_a_second_group_do_not_accuse(late_pay, verdict, rounds_at_a_time):
+    names = ["a"] * 150 + ["a", "b"] * 150
+    batch = make_batch(
+        [1] * 150 + [2] * 150, agent=names, group=names, payment=[10] * 150 + [10, late_pay] * 150
+    )
+    rules = FairnessRules(metric="group-ratio", per_round=True, threshold=0.8)
+    result = feed(rules, batch, rounds_at_a_time)
+    assert result.verdict == verdict
+    assert ("150 rounds with only one group" in result.reason) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize("command", [["cs-fairness"], ["offpolicy", "--range", 0, 1]])
+def test_slack_that_anything_would_meet_is_refused(tmp_path, command):
+    refused = run(*command, table(tmp_path, *even_rows()), "--threshold", 0.5, "--slack", 5)
+    assert refused.code == 2 and "--slack" in refused.err

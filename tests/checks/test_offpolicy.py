@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from auditcli import LogWriter
+from auditcli.core.errors import InputError
 from auditcli.core.results import Verdict
 from auditcli.core.terms import ColumnTerms, Contract, Terms, Vrf
 from auditcli.log import hash_chain
@@ -146,6 +147,13 @@ def test_a_blank_reward_prevents_certifying_and_never_helps_to_reject():
     assert audit(make_batch(**facts), threshold=0.9).verdict is Verdict.REJECT
     facts["outcome"][facts["outcome"] > 0.6] = np.nan
     assert audit(make_batch(**facts), threshold=0.65).interval.upper >= 0.7
+
+
+def test_a_column_named_profit_is_never_passed_over():
+    batch = make_batch(**draws(40), outcome=[10] * 40, payment=[4] * 40, profit=[-2] * 40)
+    with pytest.raises(InputError, match="could mean the column"):
+        audit(batch, reward="profit", range=(-10, 10))
+    assert audit(batch, reward="outcome-payment", range=(-10, 10)).figures["on_policy"] == pytest.approx(6)
 
 
 def test_profit_is_summed_over_rows_and_an_opt_out_adds_nothing():

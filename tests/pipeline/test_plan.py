@@ -69,11 +69,8 @@ def test_each_check_gives_the_same_result_as_on_its_own(plan, tmp_path, signed):
 
 
 def test_delta_goes_only_to_checks_that_can_err_by_chance(plan):
-    assert deltas(plan("delta = 0.01\n", SIGNED, PAY, FAIR, LICENSE, RATE, DESIGN))[:3] == [
-        None,
-        0.005,
-        0.005,
-    ]
+    assert deltas(plan("delta = 0.01\n", SIGNED, PAY, FAIR, LICENSE, DESIGN))[:3] == [None, 0.005, 0.005]
+    assert deltas(plan(SIGNED, FAIR, RATE)) == [0.025, 0.025]  # a sealed table has no draws to verify
     assert deltas(plan(TABLE, FAIR, RATE)) == [0.025, 0.025]
     assert deltas(plan(SIGNED, FAIR)) == [0.05]
 
