@@ -27,6 +27,8 @@ class Context:
     options: TableOptions
     files: Sequence[str]
     point_is_decimal: bool
+    files_differ: bool
+    """Whether a point is sure to be decimal in only some of the files."""
     rescan: Callable[[], Iterable[Chunk]]
     """All rows again, for questions that only a whole column can answer."""
 
@@ -109,7 +111,7 @@ class Reading:
         survey = Survey(self.name, self.context.point_is_decimal, self.context.locate)
         for array, places in self.rescan():
             survey.add(array, places)
-        return survey.conclude(self.context.options.decimal_mark)
+        return survey.conclude(self.context.options.decimal_mark, self.context.files_differ)
 
 
 class Values:

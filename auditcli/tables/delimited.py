@@ -36,7 +36,7 @@ class Delimited:
         self._file, self._encoding = file, options.encoding
         self._separator, self._header = _layout(start.data.decode(), options.header_line, hints, file.name)
         self.header = self._header.names
-        self.notes = self._header.notes(file.name)
+        self.notes = self._header.accept(file.name)
         self.point_is_decimal = self._separator != ";" and options.decimal_mark != "comma"
         self._width = max(index for index, name in enumerate(self._header.cells) if name) + 1
 

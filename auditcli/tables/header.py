@@ -9,7 +9,8 @@ from auditcli.core.text import counted, fold, quote
 from auditcli.tables.cells import clean
 
 SEARCHED_ROWS = 50
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_NUMBER = re.compile(r"\A\W*\d[\d.,'\s]*+\W*\Z|\d[.,]\d\d\b")
+"""An amount, in most spellings."""
 
 Row = tuple[int, Sequence[str]]
 """A line number, and the cells of the row that starts there."""
@@ -24,12 +25,19 @@ class Header:
     """How many of the names are among the hints."""
     above: list[str]
     """The first value of each row before it."""
+    hides: int | None
+    """The line at which rows above it look like a table of their own."""
 
     @property
     def names(self) -> list[str]:
         return [name for name in self.cells if name]
 
-    def notes(self, file: str) -> list[str]:
+    def accept(self, file: str) -> list[str]:
+        """Notes on what is skipped, which must not be records."""
+        if self.hides:
+            cause = f"the header could be this line or line {self.line}, which would skip the rows between"
+            remedy = "Name it with --header-line, and give each table a file of its own"
+            raise InputError(cause, remedy, place(file, self.hides))
         if not self.above:
             return []
         skipped = f"{counted(len(self.above), 'line')} above it, starting {quote(self.above[0])}"
@@ -41,7 +49,7 @@ def is_empty(row: Sequence[str]) -> bool:
 
 
 def has_number(row: Sequence[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, row))
+    return any(map(_NUMBER.search, row))
 
 
 def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -> Header | None:
@@ -49,7 +57,7 @@ def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -
 
     Titles are narrow, so the header is the first row over half as wide as the widest. An expected name
     overrules that, except in a later row that also holds a number, which is a record. The search ends at
-    the first plausible header with a record below it, so that a second header cannot hide records.
+    the first record below a plausible header, so that a second header cannot hide records.
     """
     if not rows:
         return None
@@ -66,17 +74,21 @@ def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -
         is_title = not wide[index] and expected[index] < 2 and any(expected[first_wide : first_wide + 1])
         return (0 if is_title else min(expected[index], 2)), wide[index]
 
-    candidates = []
+    candidates, headed = [], False
     for index, (start, _) in enumerate(rows):
         if line in (None, start):
-            candidates.append(index)
-            if wide[index] and expected[index] and any(map(has_number, filled[index + 1 : index + 2])):
+            if headed and has_number(filled[index]):
                 break
+            candidates.append(index)
+            headed |= wide[index] and expected[index] > 0
     if not candidates:
         return None
     best = max(candidates, key=merit)
     start, row = rows[best]
-    return Header(start, list(map(clean, row)), expected[best], [names[0] for names in filled[:best]])
+    # Export details are pairs of a name and a value, and a title or a row of headings comes alone.
+    alike = [rows[index][0] for index in range(best) if len(filled[index]) >= max(len(filled[best]), 3)]
+    hides = alike[0] if len(alike) > 1 and line is None else None
+    return Header(start, list(map(clean, row)), expected[best], [names[0] for names in filled[:best]], hides)
 
 
 def no_header(file: str, line: int | None = None) -> InputError:

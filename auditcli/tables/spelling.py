@@ -106,7 +106,7 @@ class Survey:
             remember(self._currencies, sign, same)
             priced &= ~same
 
-    def conclude(self, chosen: str | None) -> Spelling:
+    def conclude(self, chosen: str | None, files_differ: bool) -> Spelling:
         """`chosen` is the auditor's --decimal-mark, which matters only if a value could be read both ways."""
         kinds = self._kinds
         if len(self._currencies) > 1:
@@ -115,6 +115,13 @@ class Survey:
         if len(shown) > 1:
             remedy = "Write all numbers one way, or give --decimal-mark comma if 1.234 means 1234"
             raise self._mixed("decimal marks", map(kinds.__getitem__, shown), remedy)
+        if "either" in kinds and files_differ and chosen != "point":
+            raise SpellingError(
+                f"{quote(kinds['either'].value)} may have a decimal mark or a thousands separator, and the "
+                "files are of kinds that may not agree on which",
+                "Save them all alike, or give --decimal-mark point if that holds for all",
+                kinds["either"].place,
+            )
         if "either" in kinds and not (shown or chosen):
             value, where = kinds["either"].value, kinds["either"].place
             raise SpellingError(

@@ -109,8 +109,8 @@ class Table:
         )
 
     def _context(self, rescan: Callable[[], Iterable[Chunk]]) -> Context:
-        point_is_decimal = any(source.point_is_decimal for source in self._sources)
-        return Context(self._options, self._files, point_is_decimal, rescan)
+        points = {source.point_is_decimal for source in self._sources}
+        return Context(self._options, self._files, all(points), len(points) > 1, rescan)
 
     def _chunks(
         self, names: Sequence[str], round_column: str | None, progress: Progress

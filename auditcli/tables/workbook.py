@@ -45,7 +45,7 @@ class Workbook:
             {title: each for title, each in headers.items() if each}, line
         )
         self.header = self._header.names
-        self.notes = self._header.notes(file.name)
+        self.notes = self._header.accept(file.name)
         if others := [title for title in titles if title != self._sheet]:
             self.notes.append(
                 f"Read the sheet {quote(self._sheet)} of {file.name}, and not {listing(others)}."

@@ -210,3 +210,35 @@ def test_side_files_may_have_numbers_for_names_or_no_rows(tmp_path):
 def test_unusable_files_are_refused_with_place_and_cause(read, contents, message):
     with pytest.raises(InputError, match=message):
         read(*contents)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Date,Name,Payment\n2026-01-01,ann,$1.00\nDate,Name,Payment,Group\n2026-02-01,ann,$12.00,n\n",
+        "Name;Payment\nann;1,00 €\n\nAgent;Payment\ncy;12,00 €\n",
+        "Name,Payment\nNorth,\nann,1\n\nAgent,Payment\ncy,12\n",
+        "Who,When,Amount\nann,May,1\nAgent,Month,Payment\ncy,June,12\n",
+    ],
+)
+def test_a_second_header_never_hides_the_records_of_the_first(read, content):
+    with pytest.raises(InputError, match=r"line \d"):
+        read(content)
+
+
+def test_a_record_with_a_price_and_the_name_of_a_role_is_no_header(read):
+    table = read("Employee,Type,Amount\nann,Hourly,-$50.00\ncy,Contract,$12.00\ndi,Hourly,$20.00\n")
+    assert table["employee"] == ["ann", "cy", "di"]
+
+
+@pytest.mark.parametrize("doubtful", ["1.500", "1,500"])
+@pytest.mark.parametrize("other", ["900", "900.50"])
+def test_one_file_does_not_settle_the_decimal_mark_of_another_kind(read, doubtful, other):
+    files = f"agent;payment\nann;{doubtful}\n", f'{{"agent": "cy", "payment": {other}}}\n'
+    for mark in (None, "comma"):
+        with pytest.raises(InputError, match="file0, line 2"):
+            read(*files, decimal_mark=mark)
+    assert read(*files, decimal_mark="point")["payment"] == [
+        Decimal(doubtful.replace(",", "")),
+        Decimal(other),
+    ]
