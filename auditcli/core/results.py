@@ -86,6 +86,7 @@ class SelectionSummary:
     until: str | None
     rounds: int
     rows: int
+    last_round: int | None
 
 
 @dataclass(frozen=True, kw_only=True)

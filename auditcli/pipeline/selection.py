@@ -35,6 +35,7 @@ class Selection:
             wanted.setdefault(column, []).append(value)
         self._filters = {column: Sought(column, values) for column, values in wanted.items()}
         self._rounds = self._rows = 0
+        self._last_round: int | None = None
 
     def apply(self, batch: Batch) -> Batch:
         """The rounds and rows that are kept, which may be none."""
@@ -60,6 +61,8 @@ class Selection:
             batch = batch.keep_rounds(rounds)
         self._rounds += len(batch.rounds)
         self._rows += batch.row_count
+        if len(batch.rounds):
+            self._last_round = int(batch.rounds[-1])
         return batch
 
     @property
@@ -82,6 +85,7 @@ class Selection:
             until=options.until,
             rounds=self._rounds,
             rows=self._rows,
+            last_round=self._last_round,
         )
 
     def _round_labels(self, batch: Batch) -> dict[str, Labels]:

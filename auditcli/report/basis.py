@@ -92,7 +92,9 @@ def rerun_command(report: Report) -> str:
     if log and log.key:
         options["key"] = log.key
     if log and log.head and log.integrity is not Integrity.BROKEN and not _is_excerpt(report):
-        options |= {"head": log.head, "until": options.get("until", log.rounds)}
+        # The auditor's own --until may lie beyond the head, and so let in rounds that came later.
+        last = (log.selection.last_round or 0) if log.selection and "until" in options else log.rounds
+        options |= {"head": log.head, "until": last}
         options |= dict.fromkeys(("state", "init_state", "max_age"))
     check = report.checks[-1]
     command = "verify-evidence" if _is_excerpt(report) else check.check
@@ -117,8 +119,9 @@ def _is_excerpt(report: Report) -> bool:
 
 
 def _files(log: LogSummary | None) -> list[str]:
+    """Many segments are named by their folder. Plain tables are not, since it may hold others."""
     names = list(log.files) if log else []
-    if len(names) > _MOST_FILES_NAMED:
+    if log and log.key and len(names) > _MOST_FILES_NAMED:
         return sorted({os.path.dirname(name) or "." for name in names})[:_MOST_FILES_NAMED]  # noqa: PTH120
     return names
 

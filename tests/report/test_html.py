@@ -79,6 +79,23 @@ def test_the_rerun_command_gives_the_same_result_after_the_log_has_grown(tmp_pat
     assert "cut back" not in basis(page)[1]
 
 
+@pytest.mark.parametrize("until", ["25", "1000", "2200-01-01"])
+def test_the_rerun_command_stops_where_the_audit_did(tmp_path, until):
+    operator, log = Producer().extend(40), tmp_path / "log.jsonl"
+    line = ["cs-fairness", operator.write(log), "--key", operator.key, "--threshold", "0.2", "--until", until]
+    _, report = audited(tmp_path, *line)
+    operator.extend(10).write(log)
+    assert rerun(tmp_path)["checks"][-1] == report["checks"][-1]
+
+
+def test_the_rerun_command_takes_no_other_tables_from_the_folder(tmp_path):
+    (folder := tmp_path / "months").mkdir()
+    for month in range(7):
+        (folder / f"{month}.csv").write_text(f"payment\n{month - 1}\n")
+    _, report = audited(tmp_path, "check-ll", *sorted(folder.iterdir())[1:])
+    assert rerun(tmp_path) == report
+
+
 def test_nothing_unverified_is_called_verified(tmp_path):
     table, _ = audited(tmp_path, "check-ll", SAMPLES / "payments.csv")
     key = next(SAMPLES.glob("tampered*.pub"))
