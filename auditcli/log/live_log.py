@@ -69,7 +69,9 @@ class LiveLog:
         self._checkpoint(0)
 
     def inspect(self, secret: Secret, key: bytes | None) -> Recovered:
-        if self._is_folder and (key or not self._notes.exists(Checkpoint)):
+        # A note that this secret did not make is reported as such, unless `key` asks to do without it.
+        noted = self._notes.read(Checkpoint, secret) if key else self._notes.exists(Checkpoint)
+        if self._is_folder and not noted:
             self._refuse_other_containers()
         return recover(self._name, self._segments(), self._notes, secret, key)
 

@@ -1,6 +1,5 @@
 """The `log record` protocol: a writer's draws and commits as JSON lines, for programs in any language."""
 
-from time import time_ns
 from typing import Any, BinaryIO
 
 from auditcli.core.errors import InputError, RunError
@@ -10,7 +9,6 @@ from auditcli.log.json_lines import Reply, parse_request, send, serve
 from auditcli.log.rounds import RoundWriter
 
 _FORMS = '{"draw": {"state": ..., "weights": [...]}}, {"commit": {"rows": [...]}} or {"status": {}}'
-_CLOCK_ALLOWANCE = 5 * 60 * 1000
 
 
 class _Draw(Record, frozen=True, kw_only=True):
@@ -54,9 +52,6 @@ def _answer(writer: RoundWriter, request: _Request) -> Reply:
         return {"round": round, "contract": writer.draw(draw.weights, draw.state).contract}
     if commit := request.commit:
         _check_round(commit.round, round)
-        if commit.time and commit.time > time_ns() // 1_000_000 + _CLOCK_ALLOWANCE:
-            # Time never decreases, so one slip of the unit would stay in the log for good.
-            raise InputError("the time is in the future", "Give Unix milliseconds, or leave it out")
         return {"round": round, "head": writer.commit(commit.rows, time=commit.time)}
     pending = writer.pending
     return {"head": writer.head, "next_round": round, "pending": pending._asdict() if pending else None}

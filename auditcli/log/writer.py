@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from time import time_ns
 from typing import Self, TypeAlias
 
 from auditcli.core.errors import InputError
@@ -19,6 +20,8 @@ from auditcli.log.rounds import RoundWriter, opening, reporting_failed_writes
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Command: TypeAlias = str | Sequence[str]
+
+_CLOCK_ALLOWANCE = 5 * 60 * 1000
 
 _logger = logging.getLogger("auditcli")
 
@@ -43,11 +46,11 @@ class LogWriter(RoundWriter):
         vrf_secret: FilePath | None = None,
         drawer: Command | None = None,
         segment_bytes: int | None = None,
-        key: str | None = None,
+        key: FilePath | None = None,
         lost_vrf_key: bool = False,
     ) -> None:
         signer = read_secret(Path(secret), "--secret")
-        first_key = read_public_key(key, "--key") if key else None
+        first_key = read_public_key(os.fspath(key), "--key") if key else None
         with ExitStack() as held:
             log = LiveLog(Path(path), segment_bytes, new=False)
             held.callback(log.close)
@@ -83,7 +86,7 @@ class LogWriter(RoundWriter):
         writer = cls.__new__(cls)
         with ExitStack() as held:
             source = _open_source(held, outline, vrf_secret, drawer)
-            line, position = opening(outline, signer, source, time)
+            line, position = opening(outline, signer, source, _not_ahead(time))
             log = LiveLog(Path(path), segment_bytes, new=True)
             held.callback(log.close)
             with reporting_failed_writes():
@@ -91,6 +94,10 @@ class LogWriter(RoundWriter):
             RoundWriter.__init__(writer, log, position, signer, source, None)
             writer._held = held.pop_all()
         return writer
+
+    def commit(self, rows: Sequence[Mapping[str, int | str | None]], *, time: int | None = None) -> str:
+        """End the round, and return the head. `time`, in Unix milliseconds, may not be in the future."""
+        return super().commit(rows, time=_not_ahead(time))
 
     def amend(
         self,
@@ -112,7 +119,7 @@ class LogWriter(RoundWriter):
         outline = current if terms is None else read_outline(terms)
         signer = self._secret if secret is None else read_secret(Path(secret), "--new-secret")
         source = _open_source(self._held, current, vrf_secret, drawer, "new-") or self._source
-        self._amend(outline, signer, source, weights, time)
+        self._amend(outline, signer, source, weights, _not_ahead(time))
         return self.head
 
     def close(self) -> None:
@@ -126,6 +133,13 @@ class LogWriter(RoundWriter):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _not_ahead(time: int | None) -> int | None:
+    """Time never decreases, so one slip of the unit would stay in a live log for good."""
+    if isinstance(time, int) and time > time_ns() // 1_000_000 + _CLOCK_ALLOWANCE:
+        raise InputError("the time is in the future", "Give Unix milliseconds, or leave it out")
+    return time
 
 
 def _open_source(

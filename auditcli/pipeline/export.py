@@ -26,6 +26,9 @@ from auditcli.pipeline.signed import SignedLog
 _FORMATS = (".csv", ".tsv", ".jsonl", ".parquet")
 _DIGITS = 19
 _TIME = pa.timestamp("ms", "UTC")
+_ISO_TIMES = np.array(["0001-01-01", "10000-01-01"], "datetime64[ms]").astype(np.int64)
+_FORMULA = r"^(\s*(?:[=@]|[-+][-+\d\s.,]*[^-+\d\s.,]))"
+"""The start of text that a spreadsheet would run. A signed number, such as a telephone's, is left alone."""
 
 
 def export(paths: Sequence[Path], out: Path, options: CopyOptions, progress: Progress = silent) -> Report:
@@ -92,10 +95,22 @@ def _table_sink(stream: BinaryIO, suffix: str, schema: pa.Schema) -> Iterator[Ca
         delimiter = "\t" if suffix == ".tsv" else ","
         stream.write(f"{delimiter.join(schema.names)}\n".encode())
         style = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter)
-        yield lambda table: pyarrow.csv.write_csv(_with_iso_times(table), stream, style)
+        yield lambda table: pyarrow.csv.write_csv(_without_formulas(_with_iso_times(table)), stream, style)
+
+
+def _without_formulas(table: pa.Table) -> pa.Table:
+    columns = [
+        pc.replace_substring_regex(column, _FORMULA, r"'\1") if column.type == pa.string() else column
+        for column in table.columns
+    ]
+    return pa.Table.from_arrays(columns, schema=table.schema)
 
 
 def _with_iso_times(table: pa.Table) -> pa.Table:
+    times = table[1].cast(pa.int64()).to_numpy()
+    for row in np.flatnonzero((times < _ISO_TIMES[0]) | (times >= _ISO_TIMES[1]))[:1].tolist():
+        cause = f"the time of round {table[0][row]} is outside the years 1 to 9999"
+        raise InputError(cause, "Export it as .parquet")
     spaced = table[1].cast(pa.timestamp("ms")).cast(pa.string())
     iso = pc.binary_join_element_wise(pc.replace_substring(spaced, " ", "T"), "Z", "")
     return table.set_column(1, table.column_names[1], iso)

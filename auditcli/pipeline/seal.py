@@ -25,7 +25,7 @@ from auditcli.log.terms_rules import MAX_DECIMALS
 from auditcli.log.whole_log import check_log_name, write_whole_log
 from auditcli.parameters.inputs import ROLES, roles_of
 from auditcli.parameters.operator import SealOptions
-from auditcli.pipeline.inputs import input_files
+from auditcli.pipeline.inputs import input_files, refuse_among
 from auditcli.pipeline.seal_columns import KEPT_ROUND, Planned, are_numbers, plan_columns
 from auditcli.tables.table import Table
 
@@ -45,6 +45,7 @@ class Sealed:
 
 def seal(path: Path, out: Path, options: SealOptions, progress: Progress = silent) -> Sealed:
     check_log_name(out)
+    refuse_among(out, [path])
     secret, roles = read_secret(options.secret, "--secret"), roles_of(options.column)
     with input_files([path]) as files:
         if any(map(is_signed, files)):

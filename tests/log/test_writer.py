@@ -1,6 +1,8 @@
 """`LogWriter`: what it writes verifies, and what it refuses leaves no trace."""
 
+import gzip
 import json
+import time
 from hashlib import sha256
 from unittest.mock import Mock
 
@@ -129,8 +131,30 @@ def test_bad_input_changes_nothing(tmp_path):
 
 
 def test_time_holds_still_when_the_clock_goes_back(tmp_path):
-    operator = Operator(tmp_path, None).written(1, time=2**50)
-    assert operator.entries()[1]["time"] == 2**50
+    soon = int(time.time() * 1000) + 200_000
+    assert Operator(tmp_path, None).written(1, time=soon).entries()[1]["time"] == soon
+
+
+def test_a_time_in_the_wrong_unit_is_refused(tmp_path):
+    operator, microseconds = Operator(tmp_path, None), time.time_ns() // 1000
+    with pytest.raises(InputError, match="in the future"):
+        operator.create(time=microseconds)
+    with operator.create() as writer:
+        with pytest.raises(InputError, match="in the future"):
+            writer.commit(rows(), time=microseconds)
+        with pytest.raises(InputError, match="in the future"):
+            writer.amend(secret=operator.key("second"), time=microseconds)
+    assert operator.verified_rounds() == 0
+
+
+def test_old_segments_may_be_packed_whether_or_not_the_key_is_given(tmp_path):
+    operator = Operator(tmp_path, None, "segments").written(3, segment_bytes=1)
+    first = min(operator.path.glob("*.jsonl"))
+    first.with_suffix(".jsonl.gz").write_bytes(gzip.compress(first.read_bytes()))
+    first.unlink()
+    with operator.open(key=operator.public) as writer:
+        play(writer, 1)
+    assert operator.verified_rounds() == 4
 
 
 def test_a_second_writer_is_refused_under_any_name(tmp_path):

@@ -7,7 +7,11 @@ from decimal import Decimal
 import pyarrow.parquet
 import pytest
 
+from auditcli.core.terms import ColumnTerms
 from auditcli.log import parquet_writing
+from auditcli.log.keys import read_secret
+from auditcli.log.outline import Outline
+from auditcli.log.whole_log import write_whole_log
 from tests.log.operating import SUITES, Operator, play
 from tests.support import run, run_json, shared
 
@@ -185,3 +189,18 @@ def test_real_payments_give_the_same_findings_sealed_as_plain(operator):
     plain, signed = run_json(*fairness, table, *roles), run_json(*fairness, sealed, "--key", operator.public)
     assert signed.check["figures"]["current"] == pytest.approx(0.011759, abs=1e-6)
     assert signed.check["interval"] == pytest.approx(plain.check["interval"])
+
+
+def test_an_export_for_spreadsheets_holds_no_formulas(operator):
+    names = ["=1+1", "@SUM(A1)", "-2+cmd|x", "+A1", "+44 20 7946", "-", "a=b"]
+    assert seal(operator, "agent,payment\n" + "".join(f"{name},-5\n" for name in names)).code == 0
+    assert [row["agent"] for row in exported(operator, ".csv")] == [f"'{n}" for n in names[:4]] + names[4:]
+    assert [row["agent"] for row in exported(operator, ".jsonl")] == names
+
+
+def test_a_time_that_has_no_date_is_not_exported_as_text(operator):
+    outline = Outline(origin="o", columns=(ColumnTerms(name="agent"),))
+    with write_whole_log(operator.path, outline, read_secret(operator.secret, ""), time=2**50) as writer:
+        writer.commit([{"agent": "a"}])
+    refused = run("log", "export", operator.path, operator.folder / "out.csv", "--key", operator.public)
+    assert refused.code == 2 and "time of round 1" in refused.err
