@@ -1,7 +1,7 @@
 """Audits from Python. These are the commands' own options and results, without the printing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 StrPath: TypeAlias = str | os.PathLike[str]
-Log: TypeAlias = "StrPath | Sequence[StrPath] | pyarrow.Table | None"
+Log: TypeAlias = "StrPath | Iterable[StrPath] | pyarrow.Table | None"
 """A file or a folder of segments, several of them, a plain table in memory, or no log."""
 
 
@@ -46,7 +46,9 @@ def run_check(
 def run_plan(plan: StrPath, log: Log = None, *, all_findings: bool = False, **options: Any) -> Report:
     """Run a plan. `log` and the input `options` override the plan's own, as on the command line."""
     refuse_unknown(options, [each.name for each in declared(InputOptions)], "input option")
-    planned = load_plan(Path(plan), options)
+    # As on the command line, an option can be replaced and never removed: `key=None` must not unpin a key.
+    given = {name: value for name, value in options.items() if value not in (None, (), [], {})}
+    planned = load_plan(Path(plan), given)
     audit = Audit(
         checks=planned.checks,
         options=planned.options,
@@ -66,14 +68,14 @@ def write_report(report: Report, path: StrPath) -> None:
     target = Path(path)
     cut = (sum(1 for _ in check.findings) < check.findings.count for check in report.checks)
     if files.extension(target) == ".csv" and any(cut):
-        raise ValueError("some findings were not kept: run the audit with all_findings=True")
+        raise InputError("some findings were not kept", "Run the audit with all_findings=True", str(path))
     files.write([(target, files.render(report, target))])
 
 
 def _run(audit: Audit, log: Log) -> Report:
     if isinstance(log, str | os.PathLike):
         return audit.run([Path(log)])
-    if log is None or isinstance(log, Sequence):
+    if log is None or (isinstance(log, Sequence | Set | Iterator) and not hasattr(log, "__arrow_c_stream__")):
         return audit.run([Path(path) for path in log or ()])
     if audit.options.key is not None:
         raise InputError("--key cannot apply, since a table in memory is not signed", "Give the log's path")

@@ -56,7 +56,7 @@ def test_a_plan_on_its_own_log_and_on_a_table(tmp_path):
 
 def test_a_list_of_findings_is_never_cut_short(tmp_path):
     table = pa.table({"payment": [-1] * 1500})
-    with pytest.raises(ValueError, match="all_findings"):
+    with pytest.raises(auditcli.InputError, match="all_findings"):
         auditcli.write_report(auditcli.run_check("check-ll", table), tmp_path / "findings.csv")
     auditcli.write_report(auditcli.run_check("check-ll", table, all_findings=True), tmp_path / "findings.csv")
     assert len(read_rows(tmp_path / "findings.csv")) == 1500
@@ -73,3 +73,24 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     examples = re.findall("```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     exec("".join(examples), {})
     assert verdict_in(tmp_path / "report.html") == "certify"
+
+
+def test_none_does_not_remove_a_plans_key(tmp_path):
+    (tmp_path / "plan.toml").write_text(f"[log]\nkey = '{'ab' * 32}'\n[[check]]\ncheck = 'check-ll'\n")
+    assert auditcli.run_plan(tmp_path / "plan.toml", PAYMENTS, key=None).verdict == "reject"
+
+
+def test_a_filter_without_values_is_not_ignored():
+    with pytest.raises(auditcli.InputError, match="no values"):
+        auditcli.run_check("check-ll", PAYMENTS, where={"agent": []})
+
+
+def test_paths_may_come_from_a_glob_and_rows_from_a_reader():
+    assert auditcli.run_check("check-ll", SAMPLES.glob("payments.csv")).log.rows == 270
+    assert auditcli.run_check("check-ll", pyarrow.csv.open_csv(PAYMENTS)).log.rows == 270
+
+
+def test_a_report_stays_as_private_as_its_owner_made_it(tmp_path):
+    (path := tmp_path / "report.json").touch(0o600)
+    auditcli.write_report(auditcli.run_check("check-ll", PAYMENTS), path)
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -1,12 +1,15 @@
 """Files that appear whole or not at all."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from auditcli.core.errors import InputError
+
+_ELSEWHERE = "Choose a path in a folder that exists and that you may write to"
 
 
 def sync_folder(folder: Path) -> None:
@@ -32,6 +35,12 @@ def refuse_existing(path: Path) -> None:
         raise InputError("the file exists, and is never overwritten", "Choose another name", str(path))
 
 
+def require_writable(path: Path) -> None:
+    """For a file that is written only late, or only on a bad day."""
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError("the file cannot be written", _ELSEWHERE, str(path))
+
+
 @contextmanager
 def atomic_write(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Write to a hidden file beside `path`, which takes its name once it is complete and synced."""
@@ -41,10 +50,11 @@ def atomic_write(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[
     try:
         descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     except OSError as error:
-        remedy = "Choose a path in a folder that exists and that you may write to"
-        raise InputError(f"the file cannot be written ({error.strerror})", remedy, str(path)) from None
+        raise InputError(f"the file cannot be written ({error.strerror})", _ELSEWHERE, str(path)) from None
     try:
         with os.fdopen(descriptor, "wb") as stream:
+            if overwrite and path.is_file():  # its owner may have closed it to others
+                scratch.chmod(stat.S_IMODE(path.stat().st_mode))
             yield stream
             stream.flush()
             os.fsync(descriptor)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from auditcli.core.errors import InputError, Reread
+from auditcli.core.files import require_writable
 from auditcli.core.progress import Progress, silent
 from auditcli.core.results import CheckResult, Integrity, LogSummary, Report, Verdict
 from auditcli.core.streams import InputFile
@@ -42,6 +43,7 @@ class Audit:
             return self._without_log()
         if self.evidence:
             refuse_among(self.evidence, paths)
+            require_writable(self.evidence)
         with input_files(paths) as files:
             from auditcli.log.containers import is_signed
 

@@ -133,3 +133,11 @@ def test_a_log_that_changes_after_its_audit_gives_no_evidence(tmp_path):
     with pytest.raises(InputError, match="changed"):
         write_evidence([InputFile.at(operator.path)], head, [3], tmp_path / "late.jsonl")
     assert not (tmp_path / "late.jsonl").exists()
+
+
+def test_an_unusable_path_fails_before_there_is_a_violation(tmp_path):
+    operator = Operator(tmp_path).written(2)
+    refused = run_json(
+        "check-ll", operator.path, "--key", operator.public, "--evidence", tmp_path / "no" / "e"
+    )
+    assert refused.code == 2 and "cannot be written" in refused.err
