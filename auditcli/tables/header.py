@@ -9,8 +9,10 @@ from auditcli.core.text import counted, fold, quote
 from auditcli.tables.cells import clean
 
 SEARCHED_ROWS = 50
-_NUMBER = re.compile(r"\A\W*\d[\d.,'\s]*+\W*\Z|\d[.,]\d\d\b")
-"""An amount, in most spellings."""
+_NUMBER = re.compile(
+    r"(?!\d+\.\d+\.\d\d(?:\d\d)?\Z)(?:\W*\d[\d.,'\s]*+\W*|\D{0,5}\d[\d.,'\s]*[.,]\d\d\D{0,5})"
+)
+"""An amount in most spellings, and no date."""
 
 Row = tuple[int, Sequence[str]]
 """A line number, and the cells of the row that starts there."""
@@ -25,8 +27,8 @@ class Header:
     """How many of the names are among the hints."""
     above: list[str]
     """The first value of each row before it."""
-    hides: int | None
-    """The line at which rows above it look like a table of their own."""
+    hides: bool
+    """Whether those rows could be records."""
 
     @property
     def names(self) -> list[str]:
@@ -35,9 +37,11 @@ class Header:
     def accept(self, file: str) -> list[str]:
         """Notes on what is skipped, which must not be records."""
         if self.hides:
-            cause = f"the header could be this line or line {self.line}, which would skip the rows between"
-            remedy = "Name it with --header-line, and give each table a file of its own"
-            raise InputError(cause, remedy, place(file, self.hides))
+            cause = "this looks like the header, but the rows above it could be records, and would be skipped"
+            remedy = (
+                "Give each table a file of its own; if they are no records, remove them or give --header-line"
+            )
+            raise InputError(cause, remedy, place(file, self.line))
         if not self.above:
             return []
         skipped = f"{counted(len(self.above), 'line')} above it, starting {quote(self.above[0])}"
@@ -49,15 +53,14 @@ def is_empty(row: Sequence[str]) -> bool:
 
 
 def has_number(row: Sequence[str]) -> bool:
-    return any(map(_NUMBER.search, row))
+    return any(map(_NUMBER.fullmatch, row))
 
 
 def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -> Header | None:
     """The header among rows that are not empty, or None if there is none (on the given `line`).
 
     Titles are narrow, so the header is the first row over half as wide as the widest. An expected name
-    overrules that, except in a later row that also holds a number, which is a record. The search ends at
-    the first record below a plausible header, so that a second header cannot hide records.
+    overrules that, except in a later row that also holds a number, which is a record.
     """
     if not rows:
         return None
@@ -74,21 +77,25 @@ def find_header(rows: Sequence[Row], hints: Collection[str], line: int | None) -
         is_title = not wide[index] and expected[index] < 2 and any(expected[first_wide : first_wide + 1])
         return (0 if is_title else min(expected[index], 2)), wide[index]
 
-    candidates, headed = [], False
-    for index, (start, _) in enumerate(rows):
-        if line in (None, start):
-            if headed and has_number(filled[index]):
-                break
-            candidates.append(index)
-            headed |= wide[index] and expected[index] > 0
+    candidates = [index for index, (start, _) in enumerate(rows) if line in (None, start)]
     if not candidates:
         return None
     best = max(candidates, key=merit)
-    start, row = rows[best]
-    # Export details are pairs of a name and a value, and a title or a row of headings comes alone.
-    alike = [rows[index][0] for index in range(best) if len(filled[index]) >= max(len(filled[best]), 3)]
-    hides = alike[0] if len(alike) > 1 and line is None else None
-    return Header(start, list(map(clean, row)), expected[best], [names[0] for names in filled[:best]], hides)
+    (start, row), above = rows[best], filled[:best]
+    hides = line is None and _could_be_records(above, filled[best], wanted)
+    return Header(start, list(map(clean, row)), expected[best], [names[0] for names in above], hides)
+
+
+def _could_be_records(above: Sequence[list[str]], header: list[str], wanted: set[str]) -> bool:
+    """Titles and export details have few numbers, no money, and neither the header's names nor its width."""
+    numeric = list(filter(has_number, above))
+    own = wanted.intersection(map(fold, header))
+    return (
+        len(numeric) > 1
+        or any(_NUMBER.fullmatch(cell) and not cell.isdigit() for row in numeric for cell in row)
+        or any(own.intersection(map(fold, row)) for row in above[:-1])
+        or sum(len(row) >= max(len(header), 3) for row in above) > 1
+    )
 
 
 def no_header(file: str, line: int | None = None) -> InputError:

@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 
-from auditcli.core.errors import InputError
+from auditcli.core.errors import InputError, place
 from auditcli.core.progress import Progress
 from auditcli.core.streams import InputFile
 from auditcli.core.text import fold, listing, quote
@@ -32,6 +33,8 @@ class Workbook:
         self._file = file
         self._kept: list[Chunk] = []
         self._cells_seen = 0
+        self._valueless: set[tuple[str, int]] = set()
+        """The sheet and line of rows that have cells and no values."""
         line = options.header_line
         with self._open() as book:
             titles = [sheet.title for sheet in book.worksheets]
@@ -67,15 +70,28 @@ class Workbook:
         with self._open() as book:
             rows = self._rows(book[self._sheet], len(self._header.cells))
             yield from (row for row in rows if row[0] > self._header.line)
+        if self._valueless:
+            self._refuse_uncalculated()
+
+    def _refuse_uncalculated(self) -> None:
+        """Only a reading of the formulas tells a row without saved results from one that is merely styled."""
+        self._cells_seen = 0
+        with self._open(formulas=True) as book:
+            for line, _ in self._rows(book[self._sheet], len(self._header.cells)):
+                if line > self._header.line and (self._sheet, line) in self._valueless:
+                    cause = "the row has only formulas, and their results were never saved"
+                    raise InputError(
+                        cause, "Open the file in a spreadsheet, and save it", place(self.name, line)
+                    )
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self, formulas: bool = False) -> Iterator[Any]:
         with self._file.open_raw() as stream, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no values
             try:
                 unpacked = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
                 check_expansion(unpacked, self._file.path.stat().st_size, self.name)
-                yield openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+                yield openpyxl.load_workbook(stream, read_only=True, data_only=not formulas, keep_links=False)
             except InputError:
                 raise
             except Exception as error:  # openpyxl has no exception of its own for a damaged file
@@ -84,7 +100,8 @@ class Workbook:
 
     def _rows(self, sheet: Any, width: int | None = None) -> Iterator[Row]:
         sheet.reset_dimensions()  # some programs declare fewer rows than they write
-        for line, values in enumerate(sheet.iter_rows(max_col=width, values_only=True), 1):
+        for line, cells in enumerate(sheet.iter_rows(max_col=width), 1):
+            values = [cell.value for cell in cells]
             self._cells_seen += max(len(values), 16)
             if self._cells_seen > _MOST_CELLS:
                 cause = f"the workbook spans over {_MOST_CELLS:,} cells, which is the limit"
@@ -93,6 +110,8 @@ class Workbook:
             row = list(map(_text, values))
             if not is_empty(row):
                 yield line, row
+            elif {cell.data_type for cell in cells if cell is not EMPTY_CELL} == {"n"}:
+                self._valueless.add((sheet.title, line))
 
     def _named(self, titles: list[str], wanted: str | None) -> list[str]:
         named = [title for title in titles if wanted is None or fold(title) == fold(wanted)]

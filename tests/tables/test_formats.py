@@ -53,6 +53,7 @@ VARIANTS = {
     "rows of separators": (CLEAN + ",,\n", [2, 3, 4]),
     "title": ("Payments, March\n\n" + CLEAN, [4, 5, 6]),
     "export details": ("Report,Monthly,\nExported,2026-01-01,\n" + CLEAN, [4, 5, 6]),
+    "details with a role's name": ("Report,Payroll\nRecords,3\nRun,31.01.2026\n" + CLEAN, [5, 6, 7]),
     "group names above": ("When,Who,Payment\n" + CLEAN, [3, 4, 5]),
     "separator line": ("sep=;\n" + CLEAN.replace(",", ";"), [3, 4, 5]),
     "header case": (CLEAN.replace("round,agent", " Round , AGENT"), [2, 3, 4]),
@@ -117,13 +118,6 @@ def test_a_record_that_holds_expected_names_is_not_taken_for_the_header(read):
 
 def test_one_column_with_decimal_commas_is_not_split(read):
     assert read("error\n0,5\n1,25\n")["error"] == ["0,5", "1,25"]
-
-
-def test_a_later_header_does_not_hide_the_rows_above_it(read):
-    with pytest.raises(InputError, match="line 3: the row has 3 cells"):
-        read("agent,payment\na,-5\n" + CLEAN)
-    with pytest.raises(InputError, match="line 3: 'payment' in column 'payment' is not a number"):
-        read("name,payment\na,-5\nagent,payment\nb,5\n")
 
 
 def test_options_settle_the_header_the_sheet_and_the_encoding(read):
@@ -218,6 +212,12 @@ def test_unusable_files_are_refused_with_place_and_cause(read, contents, message
         "Date,Name,Payment\n2026-01-01,ann,$1.00\nDate,Name,Payment,Group\n2026-02-01,ann,$12.00,n\n",
         "Name;Payment\nann;1,00 €\n\nAgent;Payment\ncy;12,00 €\n",
         "Name,Payment\nNorth,\nann,1\n\nAgent,Payment\ncy,12\n",
+        "agent,payment,round,,,\na,-5,1,,,\nagent,payment,round,tip,city,hours\nc,5,2,0,x,1\n",
+        "agent,group\nz1,n\nagent,group,site,role,team\na,n,x,y,z\n",
+        "Employee,Net pay\nann,-5.00\n\nagent,payment\ncy,7.00\n",
+        "Employee,Net pay\nann,5\nbo,6\n\nagent,payment\ncy,7\n",
+        "agent,payment\na,-5\n" + CLEAN,
+        "name,payment\na,-5\nagent,payment\nb,5\n",
         "Who,When,Amount\nann,May,1\nAgent,Month,Payment\ncy,June,12\n",
     ],
 )
@@ -242,3 +242,8 @@ def test_one_file_does_not_settle_the_decimal_mark_of_another_kind(read, doubtfu
         Decimal(doubtful.replace(",", "")),
         Decimal(other),
     ]
+
+
+def test_a_row_of_formulas_that_were_never_calculated_is_not_taken_for_empty(read):
+    with pytest.raises(InputError, match="line 3: the row has only formulas"):
+        read(workbook(Pay=[*ROWS[:2], ["=A2+1", "=B2", "=C2-10"], *ROWS[2:]]))
