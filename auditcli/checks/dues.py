@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -21,10 +22,13 @@ class OptOuts:
     """A row is an opt-out if its `action` is `reject` and it has no outcome, or an outcome of 0."""
 
     def __init__(self, scope: Scope) -> None:
+        # Where contracts are signed, the format fixes the spelling, and --column cannot move these two roles.
+        self._exact = bool(scope.terms and scope.terms.vrf)
+        if self._exact:
+            fixed = {"action", "outcome"}.intersection(scope.header)
+            scope = replace(scope, roles={role: of for role, of in scope.roles.items() if role not in fixed})
         self._action = scope.optional("action")
         self._outcome = scope.optional("outcome") if self._action else None
-        # The signed format fixes the spelling; an export may have any letter case.
-        self._exact = scope.terms is not None
 
     def rows(self, batch: Batch) -> Bools:
         if self._action is None:

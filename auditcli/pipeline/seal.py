@@ -30,7 +30,6 @@ from auditcli.pipeline.seal_columns import KEPT_ROUND, Planned, are_numbers, pla
 from auditcli.tables.table import Table
 
 _IN_FILE_ORDER = "There is no round column, so each row is a round, in the order of the file."
-_OPT_OUTS = "In a signed log, only the action 'reject' in lower case is an opt-out."
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class _Sealer:
         self.settled = True
 
     def write(self, out: Path, secret: Secret, progress: Progress) -> Sealed:
-        writer, rows, notes = None, 0, set() if self.round_column else {_IN_FILE_ORDER}
+        writer, rows, notes = None, 0, [] if self.round_column else [_IN_FILE_ORDER]
         batches = self.table.batches({column.source for column in self.columns}, self.round_column, progress)
         with ExitStack() as stack:
             for batch in batches:
@@ -102,12 +101,11 @@ class _Sealer:
                     writer = stack.enter_context(write_whole_log(out, outline, secret, time=times[0]))
                 self._commit(writer, batch, times)
                 rows += batch.row_count
-                notes |= {_OPT_OUTS for column in self.columns if _loses_opt_outs(batch, column)}
         assert writer, "the table has rows"
         columns = [
             (each.source, terms) for each, terms in zip(self.columns, writer.terms.columns, strict=True)
         ]
-        return Sealed(writer.head, writer.next_round - 1, rows, columns, [*self.table.notes, *sorted(notes)])
+        return Sealed(writer.head, writer.next_round - 1, rows, columns, [*self.table.notes, *notes])
 
     def _declare(self, batch: Batch, column: Planned) -> ColumnTerms:
         if column.kind == "text" or column.decimals is not None:
@@ -154,12 +152,6 @@ class _Sealer:
         remedy = "Give the column fewer --decimals, or keep it as --text"
         _refuse(batch, source, abs(units) > LARGEST, f"is too large for a log at {decimals} decimals", remedy)
         return list(np.where(amounts.present, units.astype(object), np.array(None)))
-
-
-def _loses_opt_outs(batch: Batch, column: Planned) -> bool:
-    """A plain table may spell the action in any letter case, and sealing changes no value."""
-    names = batch.labels(column.source).names if column.name == "action" else ()
-    return any(name != "reject" and name.casefold() == "reject" for name in names)
 
 
 def _texts(batch: Batch, source: str) -> list[Any]:

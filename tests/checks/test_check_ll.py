@@ -8,6 +8,7 @@ import pytest
 
 from auditcli.core.terms import ColumnTerms, Contract, Terms, Vrf
 from auditcli.parameters.check_ll import PayRules
+from tests.log.operating import COLUMNS, Operator, rows
 from tests.support import feed, make_batch, run, run_json, shared
 
 CONTRACTS = [
@@ -146,3 +147,13 @@ def test_known_answers_on_public_data():
         4416,
     )
     assert run("check-ll", shared("data/baseball_salaries.csv"), "--column", "payment=salary").code == 0
+
+
+def test_naming_another_outcome_does_not_make_unpaid_work_an_opt_out(tmp_path):
+    operator = Operator(tmp_path)
+    operator.terms["columns"] = [*COLUMNS, {"name": "action"}, {"name": "tip", "decimals": 2}]
+    with operator.create() as writer:
+        writer.draw([1, 0])
+        writer.commit([*rows(), {"action": "reject", "outcome": 1000, "payment": 0, "tip": 0}])
+    done = run_json("check-ll", operator.path, "--key", operator.public, "--column", "outcome=tip")
+    assert (done.code, done.check["figures"]["shortfall"]) == (4, 6)

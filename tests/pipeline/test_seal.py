@@ -90,8 +90,10 @@ def test_a_first_decimal_or_text_far_into_the_table_counts(operator):
     ]
 
 
-def test_sealing_warns_of_opt_outs_that_a_log_will_not_recognise(operator):
-    assert "lower case is an opt-out" in seal(operator, "action,payment\naccept,1\nReject,\n").out
+def test_sealing_keeps_who_opted_out(operator):
+    seal(operator, "action,payment\naccept,7\nReject,0\n")
+    done = run_json("check-ll", operator.path, "--key", operator.public, "--floor", 5)
+    assert (done.code, done.check["figures"]["opt_outs"]) == (0, 1)
 
 
 def test_values_are_rounded_only_when_asked(operator):
