@@ -1,4 +1,4 @@
-"""Whether each agent can bear its own audits, which a mean over all of a table's rows would hide."""
+"""Whether each agent can bear its own audits, which a mean over all rows would hide."""
 
 import numpy as np
 

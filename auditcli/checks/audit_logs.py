@@ -102,6 +102,8 @@ class SignedLottery:
         self._contract, self._source, self._findings = rules.audit_contract, scope.source, findings
         self._contracts: list[str] = []
         self._penalties = PenaltyRule(rules, scope, findings, lottery=True)
+        self._bearable = float(demand.bearable.min())
+        self.burdens = Burdens(scope) if self._bearable < 1 else None
         self.rates = Rates(demand, findings)
         self.audits = 0
 
@@ -117,6 +119,8 @@ class SignedLottery:
             rates, audited = weights[:, position] / weights.sum(axis=1), batch.draws.drawn == position
         self.audits += int(np.count_nonzero(audited))
         self.rates.update(rates, np.full(len(rates), EVERYONE), batch.round_finding)
+        if self.burdens:
+            self.burdens.update(batch, rates[batch.row_rounds], np.full(batch.row_count, self._bearable))
         silent = np.flatnonzero(audited & (np.diff(batch.offsets) == 0)).tolist()
         words = "an audit was drawn, and no signal was logged"
         self._findings.extend(

@@ -166,7 +166,7 @@ class AuditRate:
     def _judge_log(self, log: SignedLottery | AuditTable) -> tuple[_Judgement, Interval | None]:
         if log.rates.count:
             judgement = self._judge_rates(*log.rates.by_profile())
-            doubt = log.burdens.doubt() if isinstance(log, AuditTable) and log.burdens else None
+            doubt = log.burdens.doubt() if log.burdens else None
             certifies = judgement[0] is Verdict.CERTIFY
             return (Verdict.INCONCLUSIVE, doubt) if doubt and certifies else judgement, None
         average = log.average() if isinstance(log, AuditTable) else None

@@ -298,3 +298,14 @@ def test_rates_that_differ_need_the_column_that_ties_them_to_profiles(tmp_path):
     assert refused.code == 2 and "line 3" in refused.err and "--column agent=NAME" in refused.err
     table.write_text("audited,propensity\n1,0.9\n1,0.9\n")
     assert run_json("audit-rate", table, *FLAGS, "--agents", agents).code == 0
+
+
+def test_a_lottery_that_always_audits_one_agent_does_not_certify(tmp_path):
+    columns = [ColumnTerms(name="agent"), *(ColumnTerms(name=name, decimals=2) for name in HONEST)]
+    contracts, log = [Contract(id="audit"), Contract(id="work")], tmp_path / "log.jsonl"
+    with simulated_log(log, seed=1, origin="test", columns=columns, contracts=contracts) as writer:
+        for round in range(1, 41):
+            writer.draw((2, 8) if round % 20 else (1, 0))
+            writer.commit([{"agent": f"a{round % 20}", **HONEST}], time=round_time(round))
+    done = run_json("audit-rate", log, "--key", f"{log}.pub", *FLAGS, "--surplus", 0.75)
+    assert done.code == 3 and "Agent 'a0'" in done.check["reason"]
