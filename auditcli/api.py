@@ -1,7 +1,7 @@
 """Audits from Python. These are the commands' own options and results, without the printing."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set, ValuesView
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -75,7 +75,8 @@ def write_report(report: Report, path: StrPath) -> None:
 def _run(audit: Audit, log: Log) -> Report:
     if isinstance(log, str | os.PathLike):
         return audit.run([Path(log)])
-    if log is None or (isinstance(log, Sequence | Set | Iterator) and not hasattr(log, "__arrow_c_stream__")):
+    is_table = hasattr(log, "__arrow_c_stream__")
+    if log is None or (isinstance(log, Sequence | Set | Iterator | ValuesView) and not is_table):
         return audit.run([Path(path) for path in log or ()])
     if audit.options.key is not None:
         raise InputError("--key cannot apply, since a table in memory is not signed", "Give the log's path")

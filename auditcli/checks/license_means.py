@@ -110,7 +110,7 @@ class MeansRule:
             notes=self._notes(),
             parameters={"threshold": rules.limit},
         )
-        return Judgement(result, log_e_value, void=dispute is not None)
+        return Judgement(result, log_e_value)
 
     def _gaps(self, batch: Batch, observed: Observations) -> Observations:
         """The difference between the two groups in each round. A round that lacks one is a finding."""

@@ -93,8 +93,8 @@ def rerun_command(report: Report) -> str:
         options["key"] = log.key
     if log and log.head and log.integrity is not Integrity.BROKEN and not _is_excerpt(report):
         # The auditor's own --until may lie beyond the head, and so let in rounds that came later.
-        last = (log.selection.last_round or 0) if log.selection and "until" in options else log.rounds
-        options |= {"head": log.head, "until": last}
+        last = log.selection.last_round if log.selection else log.rounds
+        options |= {"head": log.head, "until": options.get("until") if last is None else last}
         options |= dict.fromkeys(("state", "init_state", "max_age"))
     check = report.checks[-1]
     command = "verify-evidence" if _is_excerpt(report) else check.check

@@ -122,7 +122,16 @@ def test_packing_rows_into_one_round_neither_certifies_nor_rejects(bulk):
     batch = make_batch([1] * 200 + [1000], outcome=np.repeat([1 - bulk, bulk], [200, 1000]))
     result = judge(batch, "mean", threshold=0.5)
     assert result.verdict == "inconclusive" and "opposite sides" in result.reason
-    assert result.figures["license"] == 0
+    assert result.figures["license"] < 1
+
+
+def test_the_licence_rests_on_the_lesser_e_value():
+    """Rounds of a 1 and a 0 have no variance and certify at once, while their rows do not yet."""
+    packed, alone = (
+        judge(make_batch(sizes, outcome=[1, 0] * 120), "mean", threshold=0.4) for sizes in ([2] * 120, None)
+    )
+    assert packed.verdict == "inconclusive" and "too near" in packed.reason
+    assert 1 < alone.figures["license"] <= packed.figures["license"] < 20
 
 
 @pytest.mark.parametrize("rule", ["worst-group", "parity", "impact-ratio"])

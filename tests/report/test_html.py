@@ -88,6 +88,13 @@ def test_the_rerun_command_stops_where_the_audit_did(tmp_path, until):
     assert rerun(tmp_path)["checks"][-1] == report["checks"][-1]
 
 
+def test_the_rerun_command_of_an_empty_window_runs(tmp_path):
+    operator = Producer().extend(40)
+    line = ["check-ll", operator.write(tmp_path / "log.jsonl"), "--key", operator.key, "--since", "100"]
+    _, report = audited(tmp_path, *line)
+    assert rerun(tmp_path)["checks"][-1] == report["checks"][-1]
+
+
 def test_the_rerun_command_takes_no_other_tables_from_the_folder(tmp_path):
     (folder := tmp_path / "months").mkdir()
     for month in range(7):
