@@ -1,7 +1,6 @@
 """What every check is, and the pieces that several share."""
 
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Protocol
 
 import numpy as np
@@ -33,11 +32,6 @@ def record_blanks(findings: Findings, batch: Batch, blanks: Mapping[str, Bools])
     rows = np.flatnonzero(incomplete)
     findings.extend({"missing": len(rows)}, (missing_finding(batch, row, blanks) for row in rows.tolist()))
     return ~incomplete
-
-
-def less_slack(threshold: float, slack: float) -> float:
-    """`threshold - slack` in decimal arithmetic, so that 0.8 less 0.1 is 0.7 and not a hair above."""
-    return float(Decimal(str(threshold)) - Decimal(str(slack)))
 
 
 def judge(lower: Floats | float, upper: Floats | float, threshold: float) -> tuple[Bools, Bools]:

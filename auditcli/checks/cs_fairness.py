@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auditcli.checks.base import judge, less_slack
+from auditcli.checks.base import judge
 from auditcli.checks.trajectory import Trajectory
 from auditcli.checks.wealth import WealthMetric
 from auditcli.core.arrays import Bools, Floats, Ints
@@ -14,6 +14,7 @@ from auditcli.core.findings import Finding
 from auditcli.core.results import CheckResult, Interval, Verdict
 from auditcli.core.scope import Scope
 from auditcli.core.text import counted, numbers
+from auditcli.parameters.base import less_slack
 from auditcli.parameters.cs_fairness import FairnessRules, metric_range
 from auditcli.stats.guesses import RecentGuess
 from auditcli.stats.sequence import ConfidenceSequence, Tally, unscaled

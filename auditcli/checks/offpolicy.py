@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from auditcli.checks.base import less_slack, verdict_of
+from auditcli.checks.base import verdict_of
 from auditcli.checks.decisions import Decisions, DrawnDecisions, ListedDecisions
 from auditcli.checks.late_filters import refuse_late_filters
 from auditcli.checks.offpolicy_width import Width
@@ -16,6 +16,7 @@ from auditcli.core.findings import Finding
 from auditcli.core.results import CheckResult, Interval, Verdict
 from auditcli.core.scope import Scope
 from auditcli.core.text import counted, numbers, quote
+from auditcli.parameters.base import less_slack
 from auditcli.parameters.offpolicy import OffPolicyRules
 from auditcli.stats.importance import LARGEST_WEIGHT
 from auditcli.stats.policy_value import PolicyValue

@@ -171,9 +171,15 @@ def check_range(bounds: tuple[float, float] | None) -> None:
         raise InputError(f"{bounds[0]:g} to {bounds[1]:g} is not a range", remedy, "--range")
 
 
+def less_slack(threshold: float, slack: float) -> float:
+    """`threshold - slack` in decimal arithmetic, so that 0.8 less 0.1 is 0.7 and not a hair above."""
+    return float(Decimal(str(threshold)) - Decimal(str(slack)))
+
+
 def check_slack(threshold: float, slack: float, low: float) -> None:
-    if slack and threshold - slack <= low:
-        cause = f"{slack:g} lowers the threshold to {threshold - slack:g}, which anything would meet"
+    lowered = less_slack(threshold, slack)
+    if slack and lowered <= low:
+        cause = f"{slack:g} lowers the threshold to {lowered:g}, which anything would meet"
         raise InputError(cause, "Give less, in the threshold's units", "--slack")
 
 
@@ -182,10 +188,10 @@ def _convert(field: Declared, value: object) -> Any:
         return _convert_one(field, value)
     if isinstance(value, dict):
         # A table in a plan, `where = {city = ["Oslo", "Bergen"]}`, stands for NAME=VALUE pairs.
-        for name in (name for name, many in value.items() if not _as_list(many)):
-            raise InputError(
-                f"{quote(str(name))} is given no values", "Give one, or leave it out", field.flag
-            )
+        for name, many in value.items():
+            if not _as_list(many):
+                cause = f"{quote(str(name))} is given no values"
+                raise InputError(cause, "Give one, or leave it out", field.flag)
         value = [f"{name}={one}" for name, many in value.items() for one in _as_list(many)]
     items = _as_list(value)
     if field.values and len(items) != field.values:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from auditcli.checks.base import less_slack
 from auditcli.core.arrays import Bools
 from auditcli.core.errors import InputError
 from auditcli.core.progress import Progress, silent
 from auditcli.core.study import Curve, Horizon, Regime, Study
-from auditcli.parameters.base import flag
+from auditcli.parameters.base import flag, less_slack
 from auditcli.parameters.cs_fairness import FairnessRules
 from auditcli.parameters.market import MarketModel
 from auditcli.parameters.power import DEFAULT_ROUNDS, PowerStudy, ReplayOptions

@@ -236,3 +236,9 @@ def test_rounds_before_a_second_group_do_not_accuse(late_pay, verdict, rounds_at
 def test_slack_that_anything_would_meet_is_refused(tmp_path, command):
     refused = run(*command, table(tmp_path, *even_rows()), "--threshold", 0.5, "--slack", 5)
     assert refused.code == 2 and "--slack" in refused.err
+
+
+def test_slack_that_reaches_exactly_the_low_end_is_refused(tmp_path):
+    options = "--metric", "rawls", "--range", 0.1, 20, "--threshold", 0.8, "--slack", 0.7
+    refused = run("cs-fairness", table(tmp_path, *even_rows()), *options)
+    assert refused.code == 2 and "lowers the threshold to 0.1," in refused.err
