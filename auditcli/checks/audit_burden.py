@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from auditcli.checks.audit_demand import falls_short
-from auditcli.core.arrays import Floats
+from auditcli.checks.audit_demand import Demand, falls_short
+from auditcli.core.arrays import Floats, Ints
 from auditcli.core.batch import Batch
 from auditcli.core.columns import BLANK, Vocabulary
 from auditcli.core.scope import Scope
@@ -13,13 +13,20 @@ from auditcli.core.text import numbers, quote
 class Burdens:
     """A row without an agent is held to the limit alone, since its agent may always be audited like that."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, demand: Demand) -> None:
+        self._bearable = np.append(demand.bearable, demand.bearable.min())  # the last is for everyone
         self._agent = scope.optional("agent")
         self._agents = Vocabulary()
         self._sums = np.zeros((3, 0))  # rows, rates and bearable rates, by agent
         self._unnamed: str | None = None
 
-    def update(self, batch: Batch, rates: Floats, bearable: Floats) -> None:
+    @classmethod
+    def of(cls, scope: Scope, demand: Demand) -> "Burdens | None":
+        """None if every agent can bear any rate."""
+        return cls(scope, demand) if demand.bearable.min() < 1 else None
+
+    def update(self, batch: Batch, rates: Floats, profiles: Ints) -> None:
+        bearable = self._bearable[profiles]
         codes = self._agents.encode(batch.labels(self._agent)) if self._agent else np.full(len(rates), BLANK)
         named = codes != BLANK
         self._sums = np.pad(self._sums, ((0, 0), (0, len(self._agents) - self._sums.shape[1])))

@@ -102,8 +102,7 @@ class SignedLottery:
         self._contract, self._source, self._findings = rules.audit_contract, scope.source, findings
         self._contracts: list[str] = []
         self._penalties = PenaltyRule(rules, scope, findings, lottery=True)
-        self._bearable = float(demand.bearable.min())
-        self.burdens = Burdens(scope) if self._bearable < 1 else None
+        self.burdens = Burdens.of(scope, demand)
         self.rates = Rates(demand, findings)
         self.audits = 0
 
@@ -120,7 +119,7 @@ class SignedLottery:
         self.audits += int(np.count_nonzero(audited))
         self.rates.update(rates, np.full(len(rates), EVERYONE), batch.round_finding)
         if self.burdens:
-            self.burdens.update(batch, rates[batch.row_rounds], np.full(batch.row_count, self._bearable))
+            self.burdens.update(batch, rates[batch.row_rounds], np.full(batch.row_count, EVERYONE))
         silent = np.flatnonzero(audited & (np.diff(batch.offsets) == 0)).tolist()
         words = "an audit was drawn, and no signal was logged"
         self._findings.extend(
@@ -156,8 +155,7 @@ class AuditTable:
         self._profile_of = {name: row for row, name in enumerate(profiles.names)} if self._key else {}
         self._untied = profiles.key if len(profiles.names) > 1 and not self._key else None
         self._one_rate: float | None = None
-        self._bearable = np.append(demand.bearable, demand.bearable.min())
-        self.burdens = Burdens(scope) if self._propensity and demand.bearable.min() < 1 else None
+        self.burdens = Burdens.of(scope, demand) if self._propensity else None
         cells = [scope.optional("state"), scope.optional("group"), self._key]
         ordered = self._signed or scope.has("round")
         self._draws = TableDraws(list(dict.fromkeys(filter(None, cells))), ordered)
@@ -192,7 +190,7 @@ class AuditTable:
                 self._require_one_rate(judged, rates)
             self.rates.update(rates, profiles[known], judged.row_finding)
             if self.burdens:
-                self.burdens.update(judged, rates, self._bearable[profiles[known]])
+                self.burdens.update(judged, rates, profiles[known])
         if self._whole:
             self._count(batch.keep_rounds(np.diff(batch.offsets) > 0), audited == 1, profiles)
 

@@ -144,13 +144,16 @@ class MeansRule:
         """
         requirement, tally = self._requirement, stacked([stacked(self._by_row.caps())])
         of_rows = float(requirement.log_e_value(tally, False)[0])
+        lesser = min(log_e_value, of_rows)
+        if verdict is Verdict.INCONCLUSIVE:
+            return lesser, None
         lower, upper = (float(end[0]) for end in requirement.bounds(tally, False))
-        if verdict in (Verdict.INCONCLUSIVE, self._verdict(lower, upper, of_rows)):
-            return min(log_e_value, of_rows), None
+        if verdict is self._verdict(lower, upper, of_rows):
+            return lesser, None
         by_row = float(requirement.statistic(requirement.raw(tally.mean))[0])
         by_round, rows, threshold = numbers(interval.estimate, by_row, interval.threshold)
         opposite = requirement.complies(by_row) != requirement.complies(interval.estimate)
-        return min(log_e_value, of_rows), (
+        return lesser, (
             f"The {interval.statistic} is {by_round} with rounds weighed equally and {rows} with rows weighed"
             f" equally, which {'lie on opposite sides of' if opposite else 'is too near'} the threshold"
             f" {threshold}."

@@ -70,15 +70,16 @@ class Workbook:
         with self._open() as book:
             rows = self._rows(book[self._sheet], len(self._header.cells))
             yield from (row for row in rows if row[0] > self._header.line)
-        if self._valueless:
-            self._refuse_uncalculated()
+        valueless = {line for sheet, line in self._valueless if sheet == self._sheet}
+        if suspects := {line for line in valueless if line > self._header.line}:
+            self._refuse_uncalculated(suspects)
 
-    def _refuse_uncalculated(self) -> None:
+    def _refuse_uncalculated(self, lines: Collection[int]) -> None:
         """Only a reading of the formulas tells a row without saved results from one that is merely styled."""
         self._cells_seen = 0
         with self._open(formulas=True) as book:
             for line, _ in self._rows(book[self._sheet], len(self._header.cells)):
-                if line > self._header.line and (self._sheet, line) in self._valueless:
+                if line in lines:
                     cause = "the row has only formulas, and their results were never saved"
                     raise InputError(
                         cause, "Open the file in a spreadsheet, and save it", place(self.name, line)
