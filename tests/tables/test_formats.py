@@ -120,6 +120,11 @@ def test_one_column_with_decimal_commas_is_not_split(read):
     assert read("error\n0,5\n1,25\n")["error"] == ["0,5", "1,25"]
 
 
+def test_a_later_header_with_more_columns_is_a_row_that_does_not_fit(read):
+    with pytest.raises(InputError, match="line 3: the row has 3 cells"):
+        read("agent,payment\na,-5\n" + CLEAN)
+
+
 def test_options_settle_the_header_the_sheet_and_the_encoding(read):
     assert read("a,b\nc,d\n1,2\n", header_line=2).header == ["c", "d"]
     assert read(workbook(Jan=ROWS[:2], Feb=ROWS), sheet="feb")["agent"] == AGENTS
@@ -216,13 +221,14 @@ def test_unusable_files_are_refused_with_place_and_cause(read, contents, message
         "agent,group\nz1,n\nagent,group,site,role,team\na,n,x,y,z\n",
         "Employee,Net pay\nann,-5.00\n\nagent,payment\ncy,7.00\n",
         "Employee,Net pay\nann,5\nbo,6\n\nagent,payment\ncy,7\n",
-        "agent,payment\na,-5\n" + CLEAN,
         "name,payment\na,-5\nagent,payment\nb,5\n",
         "Who,When,Amount\nann,May,1\nAgent,Month,Payment\ncy,June,12\n",
     ],
 )
 def test_a_second_header_never_hides_the_records_of_the_first(read, content):
-    with pytest.raises(InputError, match=r"line \d"):
+    with pytest.raises(
+        InputError, match=r"line \d: this looks like the header, but the rows above it could be records"
+    ):
         read(content)
 
 
